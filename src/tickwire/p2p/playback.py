@@ -56,8 +56,8 @@ class _StateReplay:
 class _InputReplay:
     """A peer's replay, which holds the turns."""
 
-    def __init__(self, match: PeerMatch, *, flat: bool) -> None:
-        self._match, self._flat = match, flat
+    def __init__(self, match: PeerMatch, codec: FrameCodec) -> None:
+        self._match, self._codec = match, codec
         self._checksum = self._recorded = 0
 
     def start(self, key: Key) -> None:
@@ -69,7 +69,7 @@ class _InputReplay:
         players = len(match.active_seats(match.tick + 1))
         turns, self._recorded = read_record(match.schema, entry, players)
         run, frame = match.run(turns, final=True), match.save()
-        self._checksum = frame.checksum(self._checksum, flat=self._flat)
+        self._checksum = self._codec.checksum(frame, self._checksum)
         if calls:
             calls.confirm(run)
         return frame
@@ -108,13 +108,17 @@ class Playback(Generic[G]):
                     f"{file.name} is of {printable(file.game)}, not of this game as it is: {why}"
                 )
             has_states, flat = file.mode == "server", file.version == 1
-            codec = FrameCodec(schema, exact=not has_states, flat=flat)
+            if unknown := file.implicit_fields - schema.implicit_fields:
+                names = printable(", ".join(sorted(unknown)))
+                raise ReplayError(f"{file.name} has built-in fields that this game lacks: {names}")
+            lacking = schema.implicit_fields - file.implicit_fields
+            codec = FrameCodec(schema, exact=not has_states, flat=flat, lacking=lacking)
             self._keys = KeyReader(file, codec)
             if has_states:
                 self._source = _StateReplay(game, codec)
             else:
                 match = PeerMatch(game(), file.origin, role.guard, role.players, file.version)
-                self._source = _InputReplay(match, flat=flat)
+                self._source = _InputReplay(match, codec)
         self.game: G = game()
         self._view = FrameView(schema, role, self.game, exact=not has_states)
         self.view: World = self._view.world

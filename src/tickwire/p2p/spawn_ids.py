@@ -114,7 +114,8 @@ def _description(entity: Any, spawner: Any, tick: int) -> bytes:
     writer.natural(_aliases(spawner.id).start if spawner is not None else 0)
     for field in shape.fields:
         kind, lane = field.kind, field.kind.lanes[0]
-        if spawner is not None and (lane.real or field.name in shape.position.values()):
+        is_place = lane.real or field.name in shape.position.values()
+        if field.is_implicit or (spawner is not None and is_place):
             continue
         value = getattr(entity, field.name)
         if kind.names - {PLAYER} and not lane.blob:

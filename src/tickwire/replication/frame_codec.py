@@ -7,7 +7,7 @@ read is checked as any other data from outside is.
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,24 @@ def shared_rows(old: Sheet, new: Sheet) -> tuple[Any, ...]:
 class FrameCodec:
     """Writes and reads frames. Unless it is `exact`, floats are rounded to their steps."""
 
-    def __init__(self, schema: Schema, exact: bool, *, flat: bool = False) -> None:
-        """With `flat`, it reads frames whose blobs are whole, as in replays of format 1."""
+    def __init__(
+        self, schema: Schema, exact: bool, *, flat: bool = False, lacking: Collection[str] = ()
+    ) -> None:
+        """The last two are for reading older replays. With `flat`, blobs are whole, as in format 1.
+        `lacking` names the implicit fields that have no column there, and so get their defaults.
+        """
         self._exact, self._flat = exact, flat
-        self._kinds = [[field.kind for field in fields_of(shape, exact)] for shape in schema.shapes]
+        fields = [fields_of(shape, exact) for shape in schema.shapes]
+        self._kinds = [[field.kind for field in each] for each in fields]
+        self._defaults = [
+            {
+                at: np.array(field.default, field.kind.dtype).tobytes()
+                for at, field in enumerate(each, 1)
+                if field.name in lacking
+            }
+            for each in fields
+        ]
+        """By type and place in its sheet, one cell of each column that is lacking."""
         empty = [(b"", *[() if k.lanes[0].blob else b"" for k in kinds]) for kinds in self._kinds]
         self._nothing = Frame(0, tuple(empty))
 
@@ -92,14 +106,26 @@ class FrameCodec:
 
     def read(self, reader: Reader, before: Frame | None = None) -> Frame:
         tick, seats, extra = reader.below(MAX_TICK), reader.sized(), reader.sized()
-        pairs = zip(self._kinds, (before or self._nothing).sheets, strict=True)
-        sheets = [self._read_sheet(reader, *pair) if reader.below(2) else pair[1] for pair in pairs]
+        types = zip(self._kinds, (before or self._nothing).sheets, self._defaults, strict=True)
+        sheets = [self._read_sheet(reader, *each) if reader.below(2) else each[1] for each in types]
         ids = np.concatenate([ids_of(sheet) for sheet in sheets])
         if sheets[0][0] != bytes(8) or ids.min() < 0 or len(np.unique(ids)) < len(ids):
             raise Malformed("a frame has impossible ids")
         return Frame(tick, tuple(sheets), seats, extra)
 
-    def _read_sheet(self, reader: Reader, kinds: list[FieldKind], old: Sheet) -> Sheet:
+    def checksum(self, frame: Frame, so_far: int) -> int:
+        """The checksum that a frame had where the frames that this reads were written."""
+        if any(self._defaults):
+            sheets = [
+                tuple([column for at, column in enumerate(sheet) if at not in lacking])
+                for sheet, lacking in zip(frame.sheets, self._defaults, strict=True)
+            ]
+            frame = frame._replace(sheets=tuple(sheets))
+        return frame.checksum(so_far, flat=self._flat)
+
+    def _read_sheet(
+        self, reader: Reader, kinds: list[FieldKind], old: Sheet, defaults: dict[int, bytes]
+    ) -> Sheet:
         count = reader.below(MAX_ENTITIES + 1)
         ids = np.cumsum(_read_planes(reader, count))
         if (ids[1:] <= ids[:-1]).any():
@@ -107,7 +133,9 @@ class FrameCodec:
         sheet: list[Any] = [ids.tobytes()]
         was, now = shared_rows(old, tuple(sheet))
         for kind, earlier in zip(kinds, old[1:], strict=True):
-            if not reader.below(2):
+            if len(sheet) in defaults:
+                sheet.append(defaults[len(sheet)] * count)
+            elif not reader.below(2):
                 if old[0] != sheet[0]:
                     raise Malformed("a frame lacks a column")
                 sheet.append(earlier)

@@ -63,6 +63,7 @@ class ReplayWriter:
         self._first = self._last = self._keyed_at = -self._every_key
         about = {"game": schema.shapes[0].name, "mode": mode, "tick_rate": schema.tick_rate}
         about |= {"description": schema.encoded.decode(), "origin": origin.hex()}
+        about["implicit_fields"] = sorted(schema.implicit_fields)
         self._write(_MAGIC + bytes([VERSION]) + _chunk(_ChunkType.ABOUT, 0, 0, _json(about)))
 
     def wants_key(self, tick: int) -> bool:
@@ -206,7 +207,9 @@ class ReplayFile:
         try:
             self.description: bytes = about["description"].encode()
             self.origin = bytes.fromhex(about["origin"])
-        except ValueError:
+            self.implicit_fields = set(map(str, about.get("implicit_fields", ())))
+            """The implicit fields that its frames have. The others had their defaults."""
+        except (ValueError, TypeError):
             raise self.damaged("its header is not sound") from None
         if self.mode not in MODES or not 1 <= self.tick_rate <= 1000:
             raise self.damaged("its header is not sound")

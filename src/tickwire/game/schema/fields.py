@@ -47,6 +47,10 @@ class Field:
     hold: bool = False
     delta: FieldKind | None = None
     """For a `tw.delta`, the kind of what one frame may give, which has no range."""
+    is_implicit: bool = False
+    """Whether it is a built-in field that replays may lack, since the first release had none of
+    these. It is one number, is left out of the game's description, and counts towards no limit.
+    """
 
     @cached_property
     def default(self) -> Any:

@@ -68,6 +68,7 @@ class Schema:
         given = [field.kind for field in self.controls.fields]
         given += [kind for rpc in self.rpcs if rpc.to == "server" for kind in rpc.kinds.values()]
         self.clients_name_entities = any(kind.names - {PLAYER} for kind in given)
+        self.implicit_fields = {f.name for s in self.shapes for f in s.fields if f.is_implicit}
         self.description = self._describe(str(settings.game_version))
         text = json.dumps(self.description, separators=(",", ":"))
         self.encoded = text.encode()
@@ -132,7 +133,7 @@ class Schema:
         for shape in self.shapes:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
-            found |= {f"{name}.{field.name}": field.describe() for field in shape.fields}
+            found |= {f"{name}.{f.name}": f.describe() for f in shape.fields if not f.is_implicit}
             for field in [
                 each for each in shape.smoothed if shape.by_name[each].kind.lanes[0].real
             ]:

@@ -84,7 +84,7 @@ class ClassShape:
         self.sent = [field for field in self.fields if field.audience != "server"]
         self.unsent = [field for field in self.fields if field.audience == "server"]
         self.layout, self.lanes_of = lay_out(self.sent)
-        if len(self.layout.lanes) > MAX_LANES:
+        if len(self.layout.lanes) - sum(field.is_implicit for field in self.sent) > MAX_LANES:
             raise DeclarationError(
                 f"{self.name} has more than {MAX_LANES - 2} fields, counting each member of a "
                 "structure; put some in a list or a dict"
