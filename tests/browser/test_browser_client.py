@@ -182,6 +182,8 @@ def test_the_javascript_api(new_page, tmp_path):
         # A reply names only what is in sight, as a player's own pot always is.
         server.call(lambda game: game.world.spawn(Pot(), owner=game.players[0]))
         page.wait_for_function("window.mine = client.view.all('Pot').find((pot) => pot.owner)")
+        owned = "client.view.all('Pot', { owner: client.player }).map((pot) => pot === mine)"
+        assert page.evaluate(owned) == [True]
         assert page.evaluate("""(async () => {
           const pots = [mine];
           const table = new Map([[1, ["a"]]]);
@@ -197,6 +199,7 @@ def test_the_javascript_api(new_page, tmp_path):
             "client.update({ jump: true })": "TypeError: Controls has no field 'jump'",
             "client.update({ dx: NaN })": "TypeError: Controls.dx",
             "cook.notes.push(1)": "TypeError: Cannot add",
+            "client.view.all('Pot', { floor: 1 })": "TypeError: Pot has no field named floor",
             "client.view.all('Pan')": "TypeError: Kitchen has no entity type Pan",
         }.items():
             assert page.evaluate(f"failure(() => {mistake})").startswith(words)

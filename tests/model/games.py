@@ -30,6 +30,8 @@ INTERESTS = {
 @dataclass(frozen=True)
 class Features:
     interest: str
+    within: bool
+    """Whether "radius and group" is given as `within`, which makes each team a level."""
     teams_on_players: bool
     """Whether groups come from `player.team`, and not from the player's entities."""
     viewpoints: bool
@@ -78,6 +80,7 @@ class Features:
         migration = pick(["none", "none", "close", "crash"])
         return cls(
             interest=list(INTERESTS)[seed % len(INTERESTS)],
+            within=seed % (2 * len(INTERESTS)) == 4,
             teams_on_players=pick([False, False, True]) if migration == "none" else seed % 4 == 1,
             viewpoints=pick([False, False, True]),
             references=pick([False, True, True]),
@@ -270,6 +273,8 @@ def make_game(features, after_tick):
         tick_rate, send_rate, send_budget = 30, features.send_rate, features.budget
         controls, entities = OrderControls, tuple(types.values())
         interest = INTERESTS[features.interest]()
+        if features.within:
+            interest = tw.Radius(RADIUS, MARGIN, within="team")
         host_migration = features.migration != "none"
         connection_timeout = 4
         kinds = types

@@ -24,6 +24,8 @@ _TILE_PLACES = (np.indices((TILES, TILES)) + 0.5) * CELL
 class Outlook(NamedTuple):
     places: list
     teams: set
+    levels: list
+    """For each place, the team of the entity that is there, or None for a viewpoint."""
 
 
 class Oracle:
@@ -48,7 +50,8 @@ class Oracle:
         points = [] if given is None else given if isinstance(given[0], tuple) else [given]
         places = self._seen_from([point[:2] for point in points] or [(it.x, it.y) for it in own])
         teams = {player.team} if hasattr(player, "team") else {thing.team for thing in own}
-        return Outlook(places, teams)
+        levels = [None] * len(points) or [thing.team for thing in own]
+        return Outlook(places, teams, [each for each in levels for _ in self._seen_from([(0, 0)])])
 
     def _seen_from(self, places):
         """Where positions wrap, an entity or a viewpoint sees across the ends too."""
@@ -62,7 +65,11 @@ class Oracle:
         is_predicted = name.endswith("Missile") and self.features.missiles == "spawner"
         if is_predicted and thing.spawner == player.id:
             return True
-        near = any(math.dist(place, (thing.x, thing.y)) <= reach for place in outlook.places)
+        near = any(
+            math.dist(place, (thing.x, thing.y)) <= reach
+            for place, level in zip(outlook.places, outlook.levels, strict=True)
+            if not self.features.within or level in (None, thing.team)
+        )
         friendly = thing.team in outlook.teams
         return {
             "radius": near,
@@ -83,7 +90,8 @@ class Oracle:
             if not any(thing.owner is player and not thing.from_control for thing in things):
                 # One who has lost their last entity keeps its place and team for one more snapshot.
                 places = [place for each in lately for place in each.places]
-                outlook = Outlook(places, {team for each in lately for team in each.teams})
+                teams = {team for each in lately for team in each.teams}
+                outlook = Outlook(places, teams, [n for each in lately for n in each.levels])
             if self.features.player_fields:
                 self.allowed[player.id].add((player.id, "own secret", player.secret))
             for thing in things:
@@ -167,6 +175,9 @@ class Oracle:
         )
         assert not must - shown, f"player {player.id} lacks {[*map(game.world.get, must - shown)]}"
         assert not shown - may, f"player {player.id} sees {[*map(client.view.get, shown - may)]}"
+        for world in (client.view, game.world):
+            kept = [each for each in world.all(tw.Entity) if each.team == 1 and not each.cloaked]
+            assert world.all(tw.Entity, team=1, cloaked=False) == kept
         assert [each.id for each in client.game.players] == [each.id for each in game.players]
         for name in ("links", "notes"):
             assert plain(getattr(client.game, name)) == plain(getattr(game, name), shown)

@@ -15,7 +15,7 @@ from tickwire.game.player_fields import declare_player_fields
 from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import PLAYERS_FIELD, Field
+from tickwire.game.schema.fields import PLAYERS_FIELD, POSITION, Field
 from tickwire.game.schema.hello import HelloShape
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Interest, check_interest
@@ -313,6 +313,12 @@ def _check_zones(cls: type[Game]) -> None:
         raise DeclarationError(f"{cls.__name__}.zones must be a tw.Zones, not {cls.zones!r}")
     if cls.host_migration:
         raise DeclarationError(f"{cls.__name__} has zones, and so cannot have host_migration")
+    for shape in cls._tw_schema.entity_shapes:
+        for axis in sorted({POSITION[wrap.at] for wrap in shape.wraps} & {*cls.zones.axes}):
+            raise DeclarationError(
+                f"{cls.__name__} has zones, and so {shape.name}.{shape.position[axis]} cannot have "
+                "a wrap: the zones at the two ends of the world do not see each other's entities"
+            )
     cls.zones.distances(cls._tw_schema.conditions)
 
 

@@ -6,8 +6,8 @@ cdef double _NEAR
 
 
 cdef class GridGraph(WallGraph):
-    cdef object _holder, _field, _solid, _cells
-    cdef int _width, _height, _stride
+    cdef object _holder, _field, _solid, _cells, _kind
+    cdef int _width, _height, _stride, _columns, _rows, _x_period, _y_period
     cdef double _size
     cpdef refresh(self)
     cdef bint _is_solid(self, int x, int y) except -1

@@ -16,6 +16,8 @@ from tickwire.game.wall_graph import Hull, Segment, WallGraph
 
 _NEAR = 1e-6
 """A line is taken to meet the cells that are within this share of a cell from it."""
+_LAPS = 3
+_MOST_CORNERS = 1 << 31
 
 
 class GridSource:
@@ -69,7 +71,10 @@ class GridGraph(WallGraph):
 
     def __init__(self, holder: Any, field: str, kind: GridKind, solid: Any) -> None:
         self._holder, self._field, self._solid = holder, field, solid
-        self._width, self._height = kind.layout.sizes
+        self._kind = kind
+        self._width, self._height = self._columns, self._rows = kind.layout.sizes
+        """The first two are larger than the grid's own sizes, if it is `repeated`."""
+        self._x_period = self._y_period = 0
         self._stride = kind.layout.padded[1]
         self._size = kind.cell or 1.0
         self._cells: Any = None
@@ -77,6 +82,13 @@ class GridGraph(WallGraph):
     def refresh(self) -> None:
         # The grid itself is not kept, since a view would then copy it rather than change it.
         self._cells = getattr(self._holder, self._field)._buffer()
+
+    def repeated(self, width: float, height: float) -> WallGraph:
+        graph = GridGraph(self._holder, self._field, self._kind, self._solid)
+        graph._x_period, graph._y_period = periods_of(self._kind, width, height)
+        graph._width = _LAPS * graph._x_period or self._width
+        graph._height = _LAPS * graph._y_period or self._height
+        return graph
 
     def tiles(self) -> Tiles:
         return Tiles(self, self._size, (0.0, 0.0))
@@ -88,6 +100,12 @@ class GridGraph(WallGraph):
 
     def _is_solid(self, x: int, y: int) -> bool:
         if not (0 <= x < self._width and 0 <= y < self._height):
+            return False
+        if self._x_period:
+            x %= self._x_period
+        if self._y_period:
+            y %= self._y_period
+        if x >= self._columns or y >= self._rows:
             return False
         number = self._cells[x * self._stride + y]
         return bool(number > 0) if self._solid is None else number in self._solid
@@ -153,6 +171,19 @@ class GridGraph(WallGraph):
                 if self._has_top_wall(x, y):
                     tops.add((x, y))
         return self.tiles().segments(lefts, tops)
+
+
+def periods_of(kind: GridKind, width: float, height: float) -> list[int]:
+    """After how many cells a grid repeats on each axis, in a world that wraps; or 0."""
+    cell, periods, corners = kind.cell or 1.0, [], 1
+    for length, size in zip((width, height), kind.layout.sizes, strict=True):
+        periods.append(round(length / cell))
+        corners = corners * (_LAPS * periods[-1] or size) + 1
+        if abs(length / cell - round(length / cell)) > _NEAR:
+            raise ValueError(f"{length:g} is not a whole number of the cells of {kind.label}")
+    if (width or height) and corners >= _MOST_CORNERS:
+        raise ValueError(f"the world is too many of the cells of {kind.label} across")
+    return periods
 
 
 def _index(cells: float, most: int) -> int:

@@ -1,21 +1,26 @@
 """Rays and overlaps against the hitboxes of entities.
 
-Every hitbox is a turned box grown by a radius, and 2D is 3D with z = 0.
+Every hitbox is a turned box grown by a radius, and 2D is 3D with z = 0. An entity whose
+position wraps has a copy of its hitboxes in every lap of the world, and those in reach are tested.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Generic, TypeVar
 
 from tickwire import math
+from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.hitboxes import Hitbox
+from tickwire.game.schema.wraps import Wrap, Wraps
 
 E = TypeVar("E")
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]
 
 UNROTATED: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+_MOST_LAPS = 16
+"""A ray or a shape reaches at most this many times round a coordinate that wraps."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -28,6 +33,7 @@ class Hit(Generic[E]):
     """The key of the part that was hit, if the entity's `hitbox` is a dict."""
     distance: float
     point: tuple[float, ...]
+    """Where the entity's position wraps, this is within its range too."""
 
 
 @dataclass(slots=True)
@@ -48,6 +54,14 @@ class Solid:
     def _distance_to_core(self, point: Vector) -> float:
         local = self._local(along(point, self.centre, -1))
         return math.hypot(*(max(abs(p) - h, 0) for p, h in zip(local, self.half, strict=True)))
+
+    def extent(self, at: int) -> float:
+        """How far it reaches from its centre, along one of the world's axes."""
+        sides = zip(self.half, self.axes, strict=True)
+        return self.radius + math.fsum(half * abs(axis[at]) for half, axis in sides if axis[at])
+
+    def moved(self, at: int, distance: float) -> "Solid":
+        return replace(self, centre=along(self.centre, UNROTATED[at], distance))
 
     def ray(self, origin: Vector, direction: Vector) -> float | None:
         """The distance along a unit direction to the surface; 0 from inside."""
@@ -119,20 +133,105 @@ def raycast(
     heading = along((0, 0, 0), heading, 1 / length)
     hits = []
     for entity in entities:
-        found = [(solid.ray(start, heading), part) for part, solid in _solids(entity, len(origin))]
-        within = [(far, part) for far, part in found if far is not None and far <= distance]
+        solids, limit = _solids(entity, len(origin)), distance
+        if wraps := _wraps(entity, len(origin)):
+            limit = _ray_length(wraps, heading, distance)
+            path = _Sweep(Solid(start, UNROTATED, (0, 0, 0), 0), heading, 0.0, limit)
+            solids = path.copies(solids, wraps) if limit >= 0 else iter(())
+        found = [(solid.ray(start, heading), part) for part, solid in solids]
+        within = [(far, part) for far, part in found if far is not None and far <= limit]
         if within:
             far, part = min(within)
-            hits.append(Hit(entity, part, far, along(start, heading, far)[: len(origin)]))
+            point = list(along(start, heading, far)[: len(origin)])
+            for wrap in wraps:
+                point[wrap.at] = wrap.inside(point[wrap.at])
+            hits.append(Hit(entity, part, far, tuple(point)))
     return sorted(hits, key=lambda hit: hit.distance)
+
+
+def _ray_length(wraps: Wraps, heading: Vector, distance: float) -> float:
+    """With no distance of its own, a ray ends when it has gone once round on any axis."""
+    laps = [wrap.length / abs(heading[wrap.at]) for wrap in wraps if heading[wrap.at]]
+    lap = min([*laps, 1e300])
+    return lap if distance == math.inf else min(distance, lap * _MOST_LAPS)
 
 
 def overlap(
     entities: Iterable[E], shape: Hitbox, at: Sequence[float], turn: float | Sequence[float]
 ) -> list[E]:
     axes = rotated_axes(tuple(turn) if isinstance(turn, Sequence) else turn)
-    probe = _solid(shape, None, _vector(at), axes)
-    return [e for e in entities if any(probe.overlaps(s) for _, s in _solids(e, len(at)))]
+    probe, found = _solid(shape, None, _vector(at), axes), []
+    for entity in entities:
+        solids = _solids(entity, len(at))
+        if wraps := _wraps(entity, len(at)):
+            solids = _Sweep(probe, (0, 0, 0), 0.0, 0.0).copies(solids, wraps)
+        if any(probe.overlaps(solid) for _, solid in solids):
+            found.append(entity)
+    return found
+
+
+def displacement(start: Any, end: Any, point_wraps: Wraps) -> tuple[float, ...]:
+    """From one entity or point to another. Two points wrap as the game's types do."""
+    shapes = [each._tw_shape for each in (start, end) if hasattr(each, "_tw_shape")]
+    for shape in shapes:
+        if not shape.position:
+            raise ValueError(f"a {shape.name} has no position, so it has no displacement")
+    axes = sorted({POSITION.index(axis) for shape in shapes for axis in shape.axes})
+    places = []
+    for each in (start, end):
+        if hasattr(each, "_tw_shape"):
+            places.append(each._tw_shape.position_of(each))
+            continue
+        values: Sequence[float] = _vector(each)
+        if len(each) == len(axes):  # Its numbers are the entity's own coordinates, such as x and z.
+            values = tuple(values[axes.index(at)] if at in axes else 0.0 for at in range(3))
+        else:
+            axes = sorted({*axes, *range(len(each))})
+        places.append(values)
+    change = [b - a for a, b in zip(*places, strict=True)]
+    wraps = [wrap for shape in shapes for wrap in shape.wraps] if shapes else point_wraps
+    for at, length in {wrap.at: wrap.length for wrap in wraps}.items():
+        change[at] = math.remainder(change[at], length)
+    return tuple(float(change[at]) for at in axes)
+
+
+@dataclass(slots=True)
+class _Sweep:
+    """A solid that is moved along a heading, from one distance to another. A ray is a point."""
+
+    solid: Solid
+    heading: Vector
+    near: float
+    far: float
+
+    def copies(
+        self, solids: Iterable[tuple[str, Solid]], wraps: Wraps
+    ) -> Iterator[tuple[str, Solid]]:
+        """The copies of these parts, from all laps of the world, that it may touch."""
+        for part, solid in solids:
+            for copy, within in self._along_axis(solid, wraps[0]):
+                yield from within.copies([(part, copy)], wraps[1:]) if wraps[1:] else [(part, copy)]
+
+    def _along_axis(self, other: Solid, wrap: Wrap) -> Iterator[tuple[Solid, "_Sweep"]]:
+        """Each copy that it passes on one axis, with the stretch in which it is beside that."""
+        at, _, length = wrap
+        speed, gap = self.heading[at], other.centre[at] - self.solid.centre[at]
+        reach = self.solid.extent(at) + other.extent(at) + 1e-9 * length
+        reach = min(_MOST_LAPS * length, reach)
+        low, high = sorted((speed * self.near, speed * self.far))
+        first = math.ceil((low - reach - gap) / length)
+        for lap in range(first, math.floor((high + reach - gap) / length) + 1):
+            within, offset = self, gap + lap * length
+            if speed:
+                enter, leave = sorted(((offset - reach) / speed, (offset + reach) / speed))
+                near, far = (min(max(each, self.near), self.far) for each in (enter, leave))
+                within = replace(self, near=near, far=far)
+            yield other.moved(at, lap * length), within
+
+
+def _wraps(entity: Any, dimensions: int) -> Wraps:
+    wraps: Wraps = entity._tw_shape.wraps
+    return wraps and tuple(wrap for wrap in wraps if wrap.at < dimensions)
 
 
 def _vector(values: Sequence[float]) -> Vector:

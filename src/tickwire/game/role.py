@@ -75,6 +75,11 @@ class Role:
             start_counting()
 
     @property
+    def controlled(self) -> Any:
+        """The entity whose `control` is running, or None."""
+        return self._actor if self._controlling else None
+
+    @property
     def slot(self) -> int:
         """Who predicts the code that is running."""
         if (actor := self._actor) is None:

@@ -81,12 +81,13 @@ class SpatialGrid:
     Distances are measured along only the given `axes`.
     """
 
-    def __init__(self, inner: float, outer: float, axes: list[str]) -> None:
+    def __init__(self, inner: float, outer: float, axes: list[str], bits: int = 14) -> None:
+        """The table has at least two to the power of `bits` cells."""
         self._inner, self._outer = inner, outer
         self._x, self._y, self._z = "x" in axes, "y" in axes, "z" in axes
         # Finer cells fit the radius better, but in 3D there would be too many to look at.
         self._size = outer if len(axes) == 3 else outer / 2
-        self._bits = 14 // len(axes) + (len(axes) == 3)
+        self._bits = (bits + len(axes) - 1) // len(axes)
         self._cells: list[GridCell | None] = [None] * (1 << self._bits * len(axes))
         self._dirty: list[GridCell] = []
         self._unplaced = GridCell(-1)

@@ -7,6 +7,7 @@ from typing import Any
 from tickwire.codec.buffers import Malformed
 from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
+from tickwire.game.field_filter import OtherGroupWarning, Wanted, entities_with, tables_with
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.hidden_parts import HiddenParts
 from tickwire.game.persistence import PutAwayEntities
@@ -28,6 +29,9 @@ class Store:
 
     has_own_objects = True
     """False if its entities share their local attributes with those of another store."""
+
+    other_group_warning: OtherGroupWarning | None = None
+    """Only a store that has every group's entities has one."""
 
     def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
         self.schema = schema
@@ -76,6 +80,13 @@ class Store:
 
     def all(self, cls: type) -> list[Any]:
         return _in_id_order(self.family(cls))
+
+    def matching(self, cls: type, wanted: Wanted) -> list[Any]:
+        """As `all`, but only the entities whose fields have these values."""
+        tables = tables_with(cls, self.family(cls), wanted)
+        return sorted(
+            [each for table in tables for each in entities_with(table, wanted)], key=id_of
+        )
 
     def owned(self, player: Player, cls: type) -> list[Any]:
         """A player's entities of this type or its subclasses, in id order."""
@@ -216,6 +227,8 @@ class AuthorityStore(Store):
         self.undeclared_ids: set[int] = set()
         """The saved entities whose types this release of the game does not have."""
         self._gone: set[str] = set()
+        if (warning := OtherGroupWarning(schema)).fields:
+            self.other_group_warning = warning
 
     def spawn(self, entity: Any, owner: Player | None) -> None:
         id = self.role.predicted_id(self.ready(entity, owner))

@@ -75,6 +75,10 @@ class WallGraph:
     def all_segments(self) -> list[Segment]:
         return self.segments_within(-inf, -inf, inf, inf)
 
+    def repeated(self, width: float, height: float) -> "WallGraph":
+        """Three laps of these walls, starting at 0, along each axis whose length is not 0."""
+        raise NotImplementedError
+
     def refresh(self) -> None:
         """Called before each query, for walls that can change."""
 

@@ -164,3 +164,18 @@ class SegmentGraph(WallGraph):
             if self.starts_cut(hull, sides, first, second):
                 return True
         return False
+
+    def repeated(self, width: float, height: float) -> WallGraph:
+        copies = []
+        for x1, y1, x2, y2 in self.all_segments():
+            for dx in _lap_shifts((x1 + x2) / 2, width):
+                for dy in _lap_shifts((y1 + y2) / 2, height):
+                    copies.append((x1 + dx, y1 + dy, x2 + dx, y2 + dy))
+        return SegmentGraph(joined(checked(copies)))
+
+
+def _lap_shifts(middle: float, length: float) -> list[float]:
+    """What to add to a coordinate to put it in each of the first three laps."""
+    if not length:
+        return [0.0]
+    return [(lap - math.floor(middle / length)) * length for lap in range(3)]

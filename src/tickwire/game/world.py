@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.game import queries
+from tickwire.game.field_filter import Wanted
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.hitboxes import Hitbox
@@ -53,9 +54,12 @@ class World:
         if not self._store.role.is_inert:
             self._store.despawn(entity)
 
-    def all(self, cls: type[E]) -> list[E]:
-        """A new list of the entities of this type or its subclasses, in id order."""
-        return self._store.all(cls)
+    def all(self, cls: type[E], **fields: Any) -> list[E]:
+        """A new list of the entities of this type or its subclasses, in id order.
+
+        With `fields`, as in `all(Coin, level=2)`, only those whose fields have these values.
+        """
+        return self._store.matching(cls, fields) if fields else self._store.all(cls)
 
     @overload
     def get(self, id: int) -> Any: ...
@@ -84,9 +88,19 @@ class World:
         distance: float = math.inf,
         *,
         ignore: "Entity | None" = None,
+        **fields: Any,
     ) -> list[queries.Hit[E]]:
-        """The entities of this type whose hitboxes a ray meets, nearest first. 2D or 3D."""
-        return queries.raycast(self._with_hitboxes(cls, ignore), origin, direction, distance)
+        """The entities of this type whose hitboxes a ray meets, nearest first. 2D or 3D.
+
+        Where their position wraps, a ray with no `distance` goes once round. `fields` are as for
+        `all`.
+        """
+        hits = queries.raycast(
+            self._with_hitboxes(cls, ignore, fields), origin, direction, distance
+        )
+        if hits and self._store.other_group_warning:
+            self._check_groups("raycast", [hit.entity for hit in hits], fields)
+        return hits
 
     def overlap(
         self,
@@ -96,14 +110,36 @@ class World:
         turn: float | Sequence[float] = 0.0,
         *,
         ignore: "Entity | None" = None,
+        **fields: Any,
     ) -> list[E]:
-        """The entities of this type that touch a shape. `turn` is radians or a rotation."""
-        return queries.overlap(self._with_hitboxes(cls, ignore), shape, at, turn)
+        """The entities of this type that touch a shape. `turn` is radians or a rotation.
 
-    def _with_hitboxes(self, cls: type[E], ignore: "Entity | None") -> list[E]:
+        `fields` are as for `all`.
+        """
+        found = queries.overlap(self._with_hitboxes(cls, ignore, fields), shape, at, turn)
+        if found and self._store.other_group_warning:
+            self._check_groups("overlap", found, fields)
+        return found
+
+    def _with_hitboxes(self, cls: type[E], ignore: "Entity | None", fields: Wanted) -> list[E]:
         if not any(table.shape.hitboxes for table in self._store.family(cls)):
             raise UsageError(f"{cls.__name__} needs a hitbox, as in 'hitbox = tw.Circle(0.5)'")
-        return [entity for entity in self.all(cls) if ignore is None or entity.id != ignore.id]
+        found = self._store.matching(cls, fields) if fields else self._store.all(cls)
+        return [entity for entity in found if ignore is None or entity.id != ignore.id]
+
+    def _check_groups(self, query: str, found: list[E], fields: Wanted) -> None:
+        warning, actor = self._store.other_group_warning, self._store.role.controlled
+        if warning and actor is not None:
+            warning.check(query, actor, found, fields)
+
+    def displacement(
+        self, start: "Entity | Sequence[float]", end: "Entity | Sequence[float]"
+    ) -> tuple[float, ...]:
+        """`end` minus `start`, the short way round where a position wraps.
+
+        Each is an entity or a point. The result has a number for each of their coordinates.
+        """
+        return queries.displacement(start, end, self._store.schema.point_wraps)
 
     def as_seen_by(self, player: Player | None) -> "World":
         """A read-only view of what this player had on screen when giving the current input.

@@ -58,7 +58,7 @@ cdef class ClientFeeds:
     cdef int _fit(self, EntityFeed feed, i64 tick) except -1
     cdef _baseline(self, EntityFeed feed, i64 tick)
     @cython.locals(feed=EntityFeed)
-    cdef look_at_grids(self, list places)
+    cdef look_at_grids(self, dict places)
     @cython.locals(feed=EntityFeed)
     cdef list edited(self)
     cdef inline int _change(self, EntityFeed feed, int state, i64 tick) except -1

@@ -287,7 +287,7 @@ class ClientFeeds:
             return NO_BASELINE
         return Baseline(self._capture.state(feed.captured, feed.first), feed.acked)
 
-    def look_at_grids(self, places: list[tuple[float, float, float]]) -> None:
+    def look_at_grids(self, places: dict[Any, Any]) -> None:
         """Say where the client sees from. Call before `choose`, if `has_grid_interest`."""
         for id in self._state_filter.grids.look(places):
             feed = self.by_id[id]

@@ -16,10 +16,11 @@ from tickwire.game.schema.ids import slot_of
 from tickwire.game.spatial_grid import GridObserver
 from tickwire.replication.capture import CapturedEntity, position_of
 from tickwire.replication.client_feeds import ClientFeeds
-from tickwire.replication.interest_index import InterestTerm, group_key
+from tickwire.replication.grid_interest import PlacesByLevel
+from tickwire.replication.interest_index import InterestTerm
 from tickwire.replication.reference_validator import ReferenceValidator
+from tickwire.replication.viewpoints import Viewpoint, group_key, move_observers
 from tickwire.replication.visibility import Viewer
-from tickwire.replication.wrapped_places import common_wraps, images_of, wraps_of
 
 _NONE: dict[int, CapturedEntity] = {}
 _UNSET = object()
@@ -32,10 +33,10 @@ class ClientInterest:
         """`validator` is told what the player loses sight of, or ceases to own."""
         schema, player = feeds.index.capture.store.schema, validator.subject
         self.observers: list[GridObserver] = []
-        """The positions that the player sees from. The last `_images` are `wrapped_places`."""
-        self._images = 0
-        self._wraps = {shape: wraps for shape in schema.shapes if (wraps := wraps_of(shape))}
-        self._point_wraps = common_wraps(self._wraps.values())
+        """The positions that the player sees from, with their images where they wrap."""
+        self._level_observers: dict[Any, list[GridObserver]] = {}
+        """The same for each level that the player is in, by its key."""
+        self._level_fields, self._point_wraps = schema.level_fields, schema.point_wraps
         self._index = feeds.index
         self._player, self._status = player, status_of(player)
         self._id, self._spawner = player.id, -slot_of(player.id)
@@ -65,24 +66,31 @@ class ClientInterest:
                 if captured.owner != self._id:
                     self._lost_ownership.note(captured.id, index.capture.tick)
         found: list[CapturedEntity] = []
-        self._move_observers(own, lingering, found)
+        if self._status.viewpoints is not None or not lingering:
+            self._viewer.viewpoints = self._find_viewpoints(own)
+        move_observers(self.observers, self._viewer.viewpoints, None, index.grids, found)
         if index.hides:
             if not self._began or (index.fields and not lingering):
                 self._update_keys(own, found)
+            if self._level_fields:
+                self._move_level_observers(found)
             if index.vision_checks:
-                self._update_viewer(own, lingering)
+                self._viewer.lag, self._viewer.keys = self._status.lag, self._keys
             if index.key_changes:
                 for key in self._keys:
                     found += index.key_changes.get(key, ())
             self._update_visibility(found)
-            if index.polled or index.polled_grids:
+            if index.polled or index.polled_grids or index.level_grids:
                 self._poll()
         if self.feeds.has_grid_interest:
             self.feeds.look_at_grids(self._places())
         self._began = True
 
-    def _places(self) -> list[tuple[float, float, float]]:
-        return [(observer.x, observer.y, observer.z) for observer in self.observers]
+    def _places(self) -> PlacesByLevel:
+        places: PlacesByLevel = {}
+        for level, observers in [(None, self.observers), *self._level_observers.items()]:
+            places[level] = [(observer.x, observer.y, observer.z) for observer in observers]
+        return places
 
     def locality(self) -> float:
         """A sort key that is usually close for players who are near each other."""
@@ -100,66 +108,39 @@ class ClientInterest:
             return self._is_visible(captured, place[0], place[1], place[2], True)
         return was_visible
 
-    def _move_observers(
-        self, own: list[CapturedEntity], lingering: bool, found: list[CapturedEntity]
-    ) -> None:
-        """Move the observers, which are interchangeable, and add to `found` what they crossed."""
-        count, given = 0, self._status.viewpoints
-        if given is not None:
-            for each in given:
-                x, y, z = each if isinstance(each, tuple) else position_of(each)
-                count = self._place_observer(count, x, y, z)
-        elif lingering:
-            for observer in self.observers:
-                count = self._place_observer(count, observer.x, observer.y, observer.z)
-        else:
-            for captured in own:
-                if captured.traits.has_position:
-                    count = self._place_observer(count, captured.x, captured.y, captured.z)
-        if self._wraps and not (lingering and given is None):
-            count = self._place_images(count, own)
-        for index, observer in enumerate(self.observers):
-            if index >= count:
-                observer.deactivate()
-            for grid in self._index.grids:
-                grid.crossings(observer, found)
-        del self.observers[count:]
-
-    def _place_images(self, count: int, own: list[CapturedEntity]) -> int:
-        """Add the images of the first `count` observers. Returns the count with those."""
-        given = self._status.viewpoints
-        if given is None:
-            given = [captured.entity for captured in own if captured.traits.has_position]
-        images = []
-        for source, place in zip(given, self._places(), strict=False):
-            if isinstance(source, tuple):
-                images += images_of(place, self._point_wraps)
-            else:
-                images += images_of(place, self._wraps.get(shape_of(source), []))
-        self._images = len(images)
-        for x, y, z in images:
-            count = self._place_observer(count, x, y, z)
-        return count
-
-    def _place_observer(self, index: int, x: float, y: float, z: float) -> int:
-        if index == len(self.observers):
-            self.observers.append(GridObserver())
-        observer = self.observers[index]
-        observer.move(x, y, z)
-        return index + 1
-
-    def _update_viewer(self, own: list[CapturedEntity], lingering: bool) -> None:
-        """Set where lines of sight start: by default at the entities that the player steers."""
-        viewer = self._viewer
-        viewer.lag, viewer.keys = self._status.lag, self._keys
-        if self._status.viewpoints is not None or not self._has_avatars:
-            viewer.places = self._places()[: len(self.observers) - self._images]
-        elif not lingering:
-            viewer.places = []
-            for captured in own:
+    def _find_viewpoints(self, own: list[CapturedEntity]) -> list[Viewpoint]:
+        """Lines of sight start by default at those of them that the player steers."""
+        found = []
+        for captured in own if self._status.viewpoints is None else ():
+            if captured.traits.has_position:
                 shape = captured.traits.shape
-                if captured.traits.has_position and (shape.controlled or shape.declares_vision):
-                    viewer.places.append((captured.x, captured.y, captured.z))
+                viewpoint = Viewpoint(captured.x, captured.y, captured.z, shape.wraps)
+                if self._has_avatars and self._index.vision_checks:
+                    viewpoint.has_line_of_sight = shape.controlled or shape.declares_vision
+                if self._level_fields:
+                    viewpoint.take_levels(captured.entity, self._level_fields)
+                found.append(viewpoint)
+        for each in self._status.viewpoints or ():
+            if isinstance(each, tuple):
+                viewpoint = Viewpoint(each[0], each[1], each[2], self._point_wraps)
+            else:
+                x, y, z = position_of(each)
+                viewpoint = Viewpoint(x, y, z, shape_of(each).wraps)
+                viewpoint.take_levels(each, self._level_fields)
+            found.append(viewpoint)
+        return found
+
+    def _move_level_observers(self, found: list[CapturedEntity]) -> None:
+        """A level that the player has left needs none, since all its members are tested anyway."""
+        before, self._level_observers = self._level_observers, {}
+        for key in self._keys:
+            if isinstance(key, tuple) and key[0] in self._level_fields:
+                observers = self._level_observers[key] = before.get(key, [])
+                grids = []
+                for levels in self._index.level_grids.values():
+                    if key in levels.by_level:
+                        grids.append(levels.by_level[key])
+                move_observers(observers, self._viewer.viewpoints, key, grids, found)
 
     def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
         """Work out the player's keys, and add to `found` the members of any gained or lost."""
@@ -188,13 +169,24 @@ class ClientInterest:
             return whole + sorted(given, key=repr)  # so that a run does not depend on the hash seed
         if given is not _UNSET and not isinstance(given, MethodType):  # such as `Player.owned`
             return whole + list(given) if isinstance(given, (list, tuple, deque)) else [given]
-        return [getattr(each.entity, field) for each in own if field in each.traits.shape.named]
+        values = [getattr(each.entity, field) for each in own if field in each.traits.shape.named]
+        if field in self._level_fields:  # A viewpoint that follows an entity is in its level.
+            for followed in self._status.viewpoints or ():
+                if not isinstance(followed, tuple) and field in shape_of(followed).named:
+                    values.append(getattr(followed, field))
+        return values
 
     def _poll(self) -> None:
         near: list[CapturedEntity] = []
         for grid in self._index.polled_grids:
             for observer in self.observers:
                 grid.around(observer, near)
+        for levels in self._index.level_grids.values():
+            for key, observers in self._level_observers.items():
+                if levels.is_polled and key in levels.by_level:
+                    grid = levels.by_level[key]
+                    for observer in observers:
+                        grid.around(observer, near)
         polled = dict(self._index.polled)
         for captured in near:
             plan = self._index.plans[captured.type]
@@ -224,18 +216,21 @@ class ClientInterest:
         if self._index.spawner_of(captured) == self._spawner:
             return True
         for term in plan.terms:
-            is_near = self._is_in_range(term, x, y, z, was_visible)
+            is_near = self._is_in_range(captured, term, x, y, z, was_visible)
             if is_near and self._passes_checks(captured, term, x, y, z, was_visible):
                 return True
         return False
 
     def _is_in_range(
-        self, term: InterestTerm, x: float, y: float, z: float, was_visible: bool
+        self, captured: CapturedEntity, term: InterestTerm, x: float, y: float, z: float, seen: bool
     ) -> bool:
         if term.grid is None:
             return True
-        for observer in self.observers:
-            if term.grid.reaches(observer, x, y, z, was_visible):
+        observers = self.observers
+        if term.level_grids is not None:
+            observers = self._level_observers.get(term.level_grids.level_of(captured), [])
+        for observer in observers:
+            if term.grid.reaches(observer, x, y, z, seen):
                 return True
         return False
 

@@ -15,8 +15,12 @@ from tickwire.codec.rope import Rope
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.interest import Radius, Terms
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.wraps import Place
 from tickwire.replication.large_values import LargeValueSender
-from tickwire.replication.wrapped_places import Place
+from tickwire.replication.viewpoints import group_key
+
+PlacesByLevel = dict[Any, list[Place]]
+"""Where a client sees from in each of its levels, by the level's key; and under None, in all."""
 
 _STEPS_IN_A_CHUNK = 4
 """An observer's position is rounded to this many steps, so that its chunks seldom change."""
@@ -83,13 +87,13 @@ class _KnownGrid:
     def __init__(self, kind: GridKind, in_range: _ChunksInRange) -> None:
         self.rope = self._truth = kind.blank
         self.fetching: set[int] = set()
-        self._in_range = in_range
+        self.in_range = in_range
         self._followed: set[int] = set()
         """The chunks that are kept up to date."""
 
     def update(self, truth: Rope, has_fetched: bool) -> dict[int, Any]:
         """Bring the chunks in range up to date. Returns those that should be prefetched."""
-        near, nearly, before = self._in_range.near, self._in_range.nearly, self._followed
+        near, nearly, before = self.in_range.near, self.in_range.nearly, self._followed
         followed = near | (before | self.fetching if has_fetched else before) & nearly
         self.fetching = set() if has_fetched else self.fetching
         changes = {at: item for at, item in changed_items(self._truth, truth) if at in followed}
@@ -106,7 +110,8 @@ class _KnownGrid:
 class GridInterest:
     """Makes one client's copies of the grids that have a `cell`.
 
-    A grid on an entity that has a position, or that clients predict, is sent whole.
+    A grid on an entity that has a position, or that clients predict, is sent whole. One on an
+    entity that is in a level is sent around the client's observers in that level.
     """
 
     def __init__(self, schema: Schema, large_values: LargeValueSender) -> None:
@@ -120,15 +125,36 @@ class GridInterest:
             for shape in schema.shapes
         ]
         self.applies = any(self._lanes)
+        self._radius, self._axes = radius, axes
+        within = [c.within for c in schema.conditions if isinstance(c, Radius) and c.within]
+        self._level_fields = [next((n for n in within if n in s.named), "") for s in schema.shapes]
+        """By type, the field that says which level its grids are in, if there is one."""
+        self._in_levels: dict[int, Any] = {}
+        """By id, the captured entities of those types. Each has chunks in range of its own."""
+        self._places: PlacesByLevel = {}
         self._large_values = large_values
         self._known: dict[int, dict[int, _KnownGrid]] = {}
         self._waiting: dict[int, tuple[int, dict[int, Any]]] = {}
         """By id, for the entities that have chunks to prefetch: a lane, and its chunks."""
 
-    def look(self, places: Sequence[Place]) -> list[int]:
+    def look(self, places: PlacesByLevel) -> list[int]:
         """Returns the ids of the entities whose states must be worked out again."""
-        moved = [each.look(places) for lanes in self._lanes for _, each in lanes.values()]
-        return list(self._known if any(moved) else self._waiting)
+        self._places = places
+        in_levels = [
+            id for id, captured in self._in_levels.items() if self._look_in_level(captured)
+        ]
+        moved = [
+            each.look(places[None])
+            for lanes, level_field in zip(self._lanes, self._level_fields, strict=True)
+            for _, each in lanes.values()
+            if not level_field
+        ]
+        return list(self._known) if any(moved) else [*self._waiting, *in_levels]
+
+    def _look_in_level(self, captured: Any) -> bool:
+        field = self._level_fields[captured.type]
+        places = self._places.get(group_key(field, getattr(captured.entity, field)), [])
+        return any([known.in_range.look(places) for known in self._known[captured.id].values()])
 
     def restrict(self, captured: Any, state: State, tick: int) -> State:
         """The state with the client's own copy in place of each such grid."""
@@ -136,6 +162,11 @@ class GridInterest:
             return state
         if captured.id not in self._known:
             self._known[captured.id] = {at: _KnownGrid(*each) for at, each in lanes.items()}
+            if self._level_fields[captured.type]:
+                for at, known in self._known[captured.id].items():
+                    known.in_range = _ChunksInRange(lanes[at][0], self._radius, self._axes)
+                self._in_levels[captured.id] = captured
+                self._look_in_level(captured)
         items, is_idle = list(state), self._large_values.is_idle(captured.id, tick)
         self._waiting.pop(captured.id, None)
         for at, known in self._known[captured.id].items():
@@ -155,3 +186,4 @@ class GridInterest:
     def forget(self, id: int) -> None:
         self._known.pop(id, None)
         self._waiting.pop(id, None)
+        self._in_levels.pop(id, None)

@@ -10,14 +10,47 @@ from typing import Any
 
 from tickwire.game.history import NEVER
 from tickwire.game.schema.interest import Group, Radius, Rule
-from tickwire.game.schema.references import PlayerReferent, Referent
 from tickwire.game.spatial_grid import GridPoint, SpatialGrid
 from tickwire.game.vision import FogOfWar, Vision
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.hidden_references import named_in
+from tickwire.replication.viewpoints import group_key
 from tickwire.replication.visibility import FogOfWarCheck, VisionCheck
 
 _Index = dict[Any, dict[int, CapturedEntity]]
+
+
+class LevelGrids:
+    """The spatial grids of a radius with `within`, one for each level that has any entities.
+
+    So an observer never scans the entities that are at the same place in another level.
+    """
+
+    def __init__(self, field: str, inner: float, outer: float, axes: list[str]) -> None:
+        self.field = field
+        self.by_level: dict[Any, SpatialGrid] = {}
+        self.is_polled = False
+        self._settings = inner, outer, axes
+
+    def new_grid(self) -> SpatialGrid:
+        inner, outer, axes = self._settings
+        return SpatialGrid(inner, outer, axes, 12)  # A smaller table, since there may be many.
+
+    def level_of(self, captured: CapturedEntity) -> Any:
+        return group_key(self.field, getattr(captured.entity, self.field))
+
+    def grid_of(self, captured: CapturedEntity) -> SpatialGrid:
+        level = self.level_of(captured)
+        if level not in self.by_level:
+            self.by_level[level] = self.new_grid()
+        return self.by_level[level]
+
+    def begin_round(self, members: _Index) -> None:
+        for level, grid in list(self.by_level.items()):
+            if level in members:
+                grid.begin_round()
+            else:
+                del self.by_level[level]
 
 
 class InterestTerm:
@@ -30,6 +63,8 @@ class InterestTerm:
         self.fields = fields
         self.vision_checks = checks
         self.rules = rules
+        self.level_grids: LevelGrids | None = None
+        """If it has these, they hold the entities, and `grid` only measures distances."""
 
 
 class InterestPlan:
@@ -39,7 +74,9 @@ class InterestPlan:
         """`teams` are the fields by which its entities share what they see."""
         self.terms = terms
         self.refers = refers
-        self.grids = list(dict.fromkeys([t.grid for t in terms if t.grid is not None]))
+        grids = [t.grid for t in terms if t.grid is not None and t.level_grids is None]
+        self.grids = list(dict.fromkeys(grids))
+        self.level_grids = list(dict.fromkeys([t.level_grids for t in terms if t.level_grids]))
         self.fields = sorted({field for term in terms for field in term.fields} | {*teams})
         polled = [term for term in terms if term.rules or term.vision_checks]
         self.polled = bool(polled)
@@ -68,6 +105,7 @@ class InterestIndex:
         self._reference_lanes: dict[CapturedEntity, list[Any]] = {}
         """The values of each entity's reference lanes when they were last read."""
         self._by_radius: dict[Any, SpatialGrid] = {}
+        self.level_grids: dict[Any, LevelGrids] = {}
         self.hides = any(store.schema.interests)
         visions = [each for each in store.schema.conditions if isinstance(each, Vision)]
         self.vision_checks = {each: self._vision_check(each) for each in visions}
@@ -90,13 +128,21 @@ class InterestIndex:
 
     def _term(self, conditions: Any, shape: Any) -> InterestTerm:
         rules = [each.sees for each in conditions if isinstance(each, Rule)]
-        fields = [each.field for each in conditions if isinstance(each, Group)]
+        fields = sorted({each.field for each in conditions if isinstance(each, Group)})
         checks = [self.vision_checks[each] for each in conditions if each in self.vision_checks]
         radii = [(each.radius, each.margin) for each in conditions if isinstance(each, Radius)]
         if not radii:
             return InterestTerm(None, fields, checks, rules)
         radius, margin = min(radii)
         key = (radius, margin, *shape.axes)
+        for each in conditions:
+            if isinstance(each, Radius) and each.within and each.within in shape.named:
+                levels = LevelGrids(each.within, radius, radius + margin, shape.axes)
+                levels = self.level_grids.setdefault((each.within, key), levels)
+                levels.is_polled = levels.is_polled or bool(rules or checks)
+                term = InterestTerm(levels.new_grid(), fields, checks, rules)
+                term.level_grids = levels
+                return term
         if (grid := self._by_radius.get(key)) is None:
             grid = self._by_radius[key] = SpatialGrid(radius, radius + margin, shape.axes)
         if (rules or checks) and grid not in self.polled_grids:
@@ -109,12 +155,16 @@ class InterestIndex:
             grid.begin_round()
         for vision_check in self.vision_checks.values():
             vision_check.prepare()
+        for levels in self.level_grids.values():
+            levels.begin_round(self.members)
         for captured in capture.gone:
             self._remove(captured)
         for captured in capture.new:
             self._add(captured)
         for captured in capture.changed:
             plan, point = self.plans[captured.type], captured.point
+            if plan.level_grids:
+                self._follow_levels(captured, plan)
             while point is not None:
                 point.grid.place(point, captured.x, captured.y, captured.z)
                 point = point.other
@@ -129,6 +179,16 @@ class InterestIndex:
             return 0
         return -captured.predictor
 
+    def _follow_levels(self, captured: CapturedEntity, plan: InterestPlan) -> None:
+        """Move its first points, which are those of `level_grids`, to the grids of its level."""
+        point = captured.point
+        for levels in plan.level_grids:
+            assert point is not None
+            if point.grid is not (grid := levels.grid_of(captured)):
+                point.grid.remove(point)
+                point.grid, point.slot = grid, 0
+            point = point.other
+
     def _keys_of(self, captured: CapturedEntity) -> list[Any]:
         plan = self.plans[captured.type]
         keys: list[Any] = [captured.owner] if captured.owner else []
@@ -142,6 +202,8 @@ class InterestIndex:
         plan, point = self.plans[captured.type], None
         for grid in plan.grids:
             point = GridPoint(captured, grid, point)
+        for levels in reversed(plan.level_grids):
+            point = GridPoint(captured, levels.grid_of(captured), point)
         captured.set_point(point)
         if not plan.terms:
             self.always_visible[captured.id] = captured
@@ -183,12 +245,6 @@ class InterestIndex:
             _refile(self.referrers, captured, captured.references, named)
             captured.set_references(named)
             self._reference_lanes[captured] = lanes
-
-
-def group_key(field: str, value: Any) -> Any:
-    if isinstance(value, Referent):
-        return field, isinstance(value, PlayerReferent), value.id
-    return field, value
 
 
 def _refile(index: _Index, captured: CapturedEntity, old: list[Any], new: list[Any]) -> list[Any]:

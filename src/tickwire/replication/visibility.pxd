@@ -3,6 +3,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
 from tickwire.game.walls cimport Walls
+from tickwire.replication.viewpoints cimport Viewpoint
 
 cdef i64 NEVER
 
@@ -11,34 +12,39 @@ cdef i64 NEVER
 cdef class Viewer:
     cdef object id
     cdef double lag
-    cdef list places
+    cdef list viewpoints
     cdef dict keys
 
 
 cdef class VisionCheck:
-    cdef object _vision, _store, _declared
+    cdef object _vision, _store, _finder, _within
     cdef double _speed, _size, _max_lag, _head_start
     cdef int _first, _second
-    cdef Walls _walls
+    cdef dict _walls
     cdef bint _is_broken
     cpdef prepare(self)
     cdef bint sees(
         self, Viewer viewer, CapturedEntity captured, double x, double y, double z, bint was_seen
     ) except -1
-    @cython.locals(ahead=double, place=tuple)
-    cdef bint _finds(self, Viewer viewer, CapturedEntity captured, double u, double v, double reach) except -1
+    cdef _level_of(self, CapturedEntity captured)
+    cdef Walls _walls_in(self, level)
+    @cython.locals(ahead=double, each=Viewpoint, walls=Walls, width=double, height=double)
+    cdef bint _finds(self, Viewer viewer, CapturedEntity captured, level, double u, double v, double reach) except -1
     cdef double _ahead(self, double lag) noexcept
 
 
 @cython.final
 cdef class VisionSource:
-    cdef readonly double u, v, ahead, sight
+    cdef readonly double u, v, ahead, sight, width, height
+    cdef readonly list images
+    cdef Walls walls
 
 
 @cython.final
 cdef class VisionGrid:
     cdef dict answers, _cells
     cdef double _size
+    cdef _file(self, VisionSource unit, double u, double v, double far)
     cdef list near(self, double u, double v)
     cdef i64 _index(self, double coordinate) except? 1234567
 
@@ -47,9 +53,9 @@ cdef class FogOfWarCheck(VisionCheck):
     cdef object _sight, _team
     cdef dict _members, _grids
     @cython.locals(grid=VisionGrid, units=list)
-    cdef bint _is_seen_by(self, key, double u, double v, double reach) except -1
+    cdef bint _is_seen_by(self, key, level, double u, double v, double reach) except -1
     @cython.locals(walls=Walls, each=VisionSource, du=double, dv=double, far=double)
     cdef bint _any_sees(self, list units, double u, double v, double reach) except -1
-    @cython.locals(captured=CapturedEntity, sight=double)
-    cdef list _vision_sources(self, key)
+    @cython.locals(captured=CapturedEntity, sight=double, unit=VisionSource)
+    cdef list _vision_sources(self, key, level)
     cdef double _sight_of(self, CapturedEntity captured) except? -1

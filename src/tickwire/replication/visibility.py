@@ -11,10 +11,13 @@ from typing import Any
 from tickwire.game.accessors import status_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.errors import UsageError
+from tickwire.game.schema.wraps import with_images
 from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
 from tickwire.game.walls import Walls
 from tickwire.replication.capture import CapturedEntity
+from tickwire.replication.viewpoints import Viewpoint, group_key
+from tickwire.replication.wall_finder import WallFinder
 
 _HEAD_START_SENDS, _LEAST_HEAD_START = 3, 0.1
 
@@ -25,7 +28,7 @@ class Viewer:
     def __init__(self, id: int) -> None:
         self.id = id
         self.lag = 0.0
-        self.places: list[tuple[float, float, float]] = []
+        self.viewpoints: list[Viewpoint] = []
         self.keys: dict[Any, None] = {}
         """The keys that the player holds in the interest index."""
 
@@ -40,20 +43,17 @@ class VisionCheck:
         self._first, self._second = vision.axes
         seconds = max(_HEAD_START_SENDS / store.schema.send_rate, _LEAST_HEAD_START)
         self._head_start = vision.speed * seconds
-        self._declared = vision.walls_in(store.schema.shapes[0])
-        self._walls: Walls | None = None
+        self._within: Any = vision.within
+        self._finder = WallFinder(vision, store)
+        self._walls: dict[Any, Walls | None] = {}
         self._is_broken = False
 
     def prepare(self) -> None:
-        walls, game = self._declared, self._store.game
-        found: Any = getattr(game, walls, walls) if isinstance(walls, str) else walls
-        self._is_broken = not (found is None or isinstance(found, Walls))
-        if self._is_broken:
-            name = f"{type(game).__name__}.{walls}"
-            error = UsageError(f"{self._vision.name} needs {name} to be a tw.Walls or None")
+        try:
+            self._walls, self._is_broken = self._finder.find(), False
+        except UsageError as error:
+            self._is_broken = True
             self._store.role.guard.report(error)
-        else:
-            self._walls = None if found is None else found.__get__(game, type(game))
 
     def sees(
         self, viewer: Viewer, captured: CapturedEntity, x: float, y: float, z: float, was_seen: bool
@@ -63,16 +63,35 @@ class VisionCheck:
         # An entity that is already visible gets more reach, so that it does not flicker.
         reach = self._size + self._head_start * (1.5 if was_seen else 1)
         u, v = y if self._first else x, y if self._second == 1 else z
-        return self._finds(viewer, captured, u, v, reach)
+        return self._finds(viewer, captured, self._level_of(captured), u, v, reach)
+
+    def _level_of(self, captured: CapturedEntity) -> Any:
+        """The key of its level, or None if it is in all of them."""
+        if self._within is None or self._within not in captured.traits.shape.named:
+            return None
+        return group_key(self._within, getattr(captured.entity, self._within))
+
+    def _walls_in(self, level: Any) -> Walls | None:
+        return self._walls.get(level if level in self._walls else None)
 
     def _finds(
-        self, viewer: Viewer, captured: CapturedEntity, u: float, v: float, reach: float
+        self, viewer: Viewer, captured: CapturedEntity, level: Any, u: float, v: float, reach: float
     ) -> bool:
-        if self._walls is None:
+        if None in self._walls and self._walls[None] is None:
             return True
         ahead = self._ahead(viewer.lag)
-        for place in viewer.places:
-            if not self._walls.hides(place[self._first], place[self._second], ahead, u, v, reach):
+        for each in viewer.viewpoints:
+            if not (each.has_line_of_sight and each.looks_into(level)):
+                continue
+            walls = self._walls_in(level or each.levels.get(self._within))
+            if walls is None:
+                return True
+            width, height = self._vision.wrap_lengths(each.wraps) if each.wraps else (0.0, 0.0)
+            from_u, from_v = (
+                each.y if self._first else each.x,
+                each.y if self._second == 1 else each.z,
+            )
+            if not walls.hides(from_u, from_v, ahead, u, v, reach, width, height):
                 return True
         return False
 
@@ -85,6 +104,10 @@ class VisionSource:
 
     def __init__(self, u: float, v: float, ahead: float, sight: float) -> None:
         self.u, self.v, self.ahead, self.sight = u, v, ahead, sight
+        self.walls: Walls | None = None
+        self.width = self.height = 0.0
+        """The lengths of its wraps on the two axes, or 0."""
+        self.images: list[tuple[float, float]] = []
 
 
 class VisionGrid:
@@ -96,9 +119,14 @@ class VisionGrid:
         self._size = max([each.sight + each.ahead for each in units], default=1) + most_reach
         for unit in units:
             far = unit.sight + unit.ahead + most_reach
-            for i in range(self._index(unit.u - far), self._index(unit.u + far) + 1):
-                for j in range(self._index(unit.v - far), self._index(unit.v + far) + 1):
-                    self._cells.setdefault(i << 32 ^ j, []).append(unit)
+            self._file(unit, unit.u, unit.v, far)
+            for u, v in unit.images:
+                self._file(unit, u, v, far)
+
+    def _file(self, unit: VisionSource, u: float, v: float, far: float) -> None:
+        for i in range(self._index(u - far), self._index(u + far) + 1):
+            for j in range(self._index(v - far), self._index(v + far) + 1):
+                self._cells.setdefault(i << 32 ^ j, []).append(unit)
 
     def near(self, u: float, v: float) -> list[VisionSource] | None:
         return self._cells.get(self._index(u) << 32 ^ self._index(v))
@@ -123,7 +151,7 @@ class FogOfWarCheck(VisionCheck):
         self._grids = {}
 
     def _finds(
-        self, viewer: Viewer, captured: CapturedEntity, u: float, v: float, reach: float
+        self, viewer: Viewer, captured: CapturedEntity, level: Any, u: float, v: float, reach: float
     ) -> bool:
         placed = captured.traits.has_position
         for key in viewer.keys:
@@ -131,15 +159,16 @@ class FogOfWarCheck(VisionCheck):
                 continue
             if captured.id in self._members.get(key, ()):
                 return True
-            if placed and self._is_seen_by(key, u, v, reach):
+            if placed and self._is_seen_by(key, level, u, v, reach):
                 return True
-        return placed and self._is_seen_by(viewer.id, u, v, reach)
+        return placed and self._is_seen_by(viewer.id, level, u, v, reach)
 
-    def _is_seen_by(self, key: Any, u: float, v: float, reach: float) -> bool:
-        grid = self._grids.get(key)
+    def _is_seen_by(self, key: Any, level: Any, u: float, v: float, reach: float) -> bool:
+        name = key if level is None else (key, level)
+        grid = self._grids.get(name)
         if grid is None:
-            grid = VisionGrid(self._vision_sources(key), self._size + 1.5 * self._head_start)
-            self._grids[key] = grid
+            grid = VisionGrid(self._vision_sources(key, level), self._size + 1.5 * self._head_start)
+            self._grids[name] = grid
         units = grid.near(u, v)
         if units is None:
             return False
@@ -149,24 +178,39 @@ class FogOfWarCheck(VisionCheck):
         return grid.answers[question]
 
     def _any_sees(self, units: list[VisionSource], u: float, v: float, reach: float) -> bool:
-        walls = self._walls
         for each in units:
             du, dv, far = each.u - u, each.v - v, each.sight + each.ahead + reach
+            if each.width:
+                du = math.remainder(du, each.width)
+            if each.height:
+                dv = math.remainder(dv, each.height)
             if du * du + dv * dv > far * far:
                 continue
-            if walls is None or not walls.hides(each.u, each.v, each.ahead, u, v, reach):
+            walls = each.walls
+            if walls is None:
+                return True
+            if not walls.hides(each.u, each.v, each.ahead, u, v, reach, each.width, each.height):
                 return True
         return False
 
-    def _vision_sources(self, key: Any) -> list[VisionSource]:
+    def _vision_sources(self, key: Any, level: Any) -> list[VisionSource]:
         found = []
         for captured in self._members.get(key, {}).values():
+            own_level = self._level_of(captured)
+            if level is not None and own_level is not None and own_level != level:
+                continue
             sight = self._sight_of(captured) if captured.traits.has_position else 0.0
             if sight > 0:
                 shape, place = captured.traits.shape, (captured.x, captured.y, captured.z)
                 owner = captured.entity.owner if shape.predicted or shape.owner_sent else None
                 ahead = self._ahead(status_of(owner).lag if owner else 0.0)
-                found.append(VisionSource(place[self._first], place[self._second], ahead, sight))
+                unit = VisionSource(place[self._first], place[self._second], ahead, sight)
+                unit.walls = self._walls_in(level or own_level)
+                if shape.wraps:
+                    unit.width, unit.height = self._vision.wrap_lengths(shape.wraps)
+                    for image in with_images(place, shape.wraps)[1:]:
+                        unit.images.append((image[self._first], image[self._second]))
+                found.append(unit)
         return found
 
     def _sight_of(self, captured: CapturedEntity) -> float:

@@ -7,7 +7,7 @@ hits and may change what it hits. Afterwards they are put back, keeping any push
 
 from typing import Any
 
-from tickwire.codec.lanes import RealLane, State
+from tickwire.codec.lanes import State
 from tickwire.game.handles import row_of
 from tickwire.game.history import Track
 from tickwire.game.player import Player
@@ -82,7 +82,5 @@ class ProjectileCatchUp:
         for at in lanes:
             lane, pushed = table.shape.layout.lanes[at], items[at] - placed[at]
             if not (teleported and pushed):
-                items[at] = present[at] + pushed
-            if isinstance(lane, RealLane):
-                items[at] = lane.clamp(items[at])
+                items[at] = lane.moved(present[at], pushed)
         table.load(entity, tuple(items))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tickwire.game.accessors import shape_of, twin_of
+from tickwire.game.field_filter import Wanted, tables_with
 from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.kinds import Access
@@ -33,6 +34,20 @@ class Rewind(InterpolatedStore):
 
     def all(self, cls: type) -> list[Any]:
         return [self._or_present(entity) for entity in super().all(cls)]
+
+    def matching(self, cls: type, wanted: Wanted) -> list[Any]:
+        types = {table.shape.cls for table in tables_with(cls, self.family(cls), wanted)}
+        found = [entity for entity in self.all(cls) if type(entity) in types]
+        for name, value in wanted.items():
+            found = [entity for entity in found if self._value(entity, name) == value]
+        return found
+
+    def _value(self, entity: Any, name: str) -> Any:
+        """A field that is not sent to everyone has no past here, so it is read as it is now."""
+        if shape_of(entity).declared[name].audience != "all":
+            seen = self._seen[self.table_of(entity).index].get(entity.id)
+            entity = entity if seen is None else seen.captured.entity
+        return getattr(entity, name)
 
     def _or_present(self, entity: Any) -> Any:
         live = None if entity is None else self._present.entity(entity.id)

@@ -54,8 +54,17 @@ class Condition(Interest):
     needs = ""
     """The error message for when it applies to no type."""
 
-    def __init__(self) -> None:
+    def __init__(self, within: str | None = None) -> None:
+        """`within` names the field that says which level an entity is in. It implies a `Group`."""
         super().__init__([[self]])
+        self.within = within
+        if within is not None:
+            name = f"tw.{type(self).__name__}"
+            if not isinstance(within, str):
+                raise DeclarationError(f"{name}: within is the name of a field, not {within!r}")
+            group = Group(within)
+            group.needs = group.needs.replace("tw.Group", f"{name}: within")
+            self.terms = [[self, group]]
 
     @property
     def group_field(self) -> str | None:
@@ -75,12 +84,16 @@ class Radius(Condition):
     What was spawned in predicted code, such as a bullet, does not count unless its class has
     `control` or `gives_vision = True`. Once seen, an entity stays until it is `margin` farther
     away: by default 5% of the radius.
+
+    With `within="level"`, an entity is seen only from those that have the same `level`.
     """
 
     needs = "tw.Radius needs a position: numbers named x, y or z, a vector named pos, or a rect"
 
-    def __init__(self, radius: float, margin: float | None = None) -> None:
-        super().__init__()
+    def __init__(
+        self, radius: float, margin: float | None = None, *, within: str | None = None
+    ) -> None:
+        super().__init__(within)
         if not (isinstance(radius, int | float) and 1e-9 < radius < 1e100):
             raise DeclarationError(f"tw.Radius needs a positive number, not {radius!r}")
         margin = radius / 20 if margin is None else margin

@@ -15,6 +15,7 @@ from tickwire.game.schema.interest import Interest, Terms
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import ClassShape
+from tickwire.game.schema.wraps import common_wraps
 
 FINGERPRINT_BYTES = 16
 _DIFFERENCES_SHOWN = 5
@@ -53,6 +54,9 @@ class Schema:
             condition.check(game, self.entity_shapes)
         self.group_fields = {each.group_field for each in self.conditions} - {None}
         """The names under which a player's groups are looked up."""
+        self.level_fields = sorted({each.within for each in self.conditions if each.within})
+        """The fields that keep a radius, a line of sight or a fog to one level."""
+        self.point_wraps = common_wraps(shape.wraps for shape in self.entity_shapes)
         self.periods = [self._periods(shape) for shape in self.shapes]
         """By type and rate-limited field, the fewest snapshots from one sent change to the next."""
         self.smoothing = list(map(self._smoothing, self.shapes, self.periods))

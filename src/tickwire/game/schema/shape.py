@@ -18,6 +18,7 @@ from tickwire.game.schema.motion import FIX, DeadReckoning, Linear, Motion, posi
 from tickwire.game.schema.number_kinds import Rotation
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.schema.wraps import wraps_in
 
 MAX_LANES = 96
 """The limit ensures that a state fits in one packet, whatever its values."""
@@ -95,6 +96,7 @@ class ClassShape:
         self.position = position_in(fields) if getattr(cls, "_tw_has_position", False) else {}
         """By axis, the name of the leaf that holds that coordinate."""
         self.axes = list(self.position)
+        self.wraps = wraps_in(self.position, fields)
         self.watched = [
             field
             for field in self.fields

@@ -66,8 +66,8 @@ export interface Client {
 
 /** An entity is the same object on every frame. */
 export interface View {
-  /** A new array in the order of ids, with subclasses. */
-  all<T extends keyof Entities = "Entity">(type?: T): Entities[T][];
+  /** A new array in the order of ids, with subclasses. `fields` keeps those with these values. */
+  all<T extends keyof Entities = "Entity">(type?: T, fields?: Partial<Entities[T]>): Entities[T][];
   get(id: string): Entity | null;
 }
 

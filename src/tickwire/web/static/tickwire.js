@@ -75,23 +75,36 @@ function briefly(work) {
   }
 }
 
+/** A tuple arrives as an array, so arrays are compared by their items. */
+function isSame(a, b) {
+  if (!Array.isArray(a) || !Array.isArray(b)) return a === b;
+  return a.length === b.length && a.every((item, at) => isSame(item, b[at]));
+}
+
 class View {
   #families;
+  #types;
   #entities = [];
   #byId = new Map();
   #lists = new Map();
 
-  constructor(families) {
+  constructor(families, types) {
     this.#families = families;
+    this.#types = types;
   }
 
-  all(type = "Entity") {
+  all(type = "Entity", fields = {}) {
     if (!this.#families.has(type)) throw new TypeError(`${manifest.name} has no entity type ${type}`);
     if (!this.#lists.has(type)) {
       const family = this.#families.get(type);
       this.#lists.set(type, this.#entities.filter((entity) => family.has(entity.$type)));
     }
-    return [...this.#lists.get(type)];
+    const wanted = Object.entries(fields);
+    for (const [name] of wanted) {
+      const isKnown = [...this.#families.get(type)].some((each) => this.#types.get(each).fields.includes(name));
+      if (!isKnown) throw new TypeError(`${type} has no field named ${name}`);
+    }
+    return this.#lists.get(type).filter((entity) => wanted.every(([name, value]) => isSame(entity[name], value)));
   }
 
   get(id) {
@@ -149,7 +162,7 @@ class Client {
       for (const base of bases) families.set(base, (families.get(base) ?? new Set()).add(type));
     }
     this.controls = controls;
-    this.view = new View(families);
+    this.view = new View(families, this.#types);
   }
 
   update(controls) {
