@@ -163,8 +163,6 @@ class InterestIndex:
             self._add(captured)
         for captured in capture.changed:
             plan, point = self.plans[captured.type], captured.point
-            if plan.level_grids:
-                self._follow_levels(captured, plan)
             while point is not None:
                 point.grid.place(point, captured.x, captured.y, captured.z)
                 point = point.other
@@ -187,6 +185,7 @@ class InterestIndex:
             if point.grid is not (grid := levels.grid_of(captured)):
                 point.grid.remove(point)
                 point.grid, point.slot = grid, 0
+                grid.place(point, captured.x, captured.y, captured.z)
             point = point.other
 
     def _keys_of(self, captured: CapturedEntity) -> list[Any]:
@@ -234,6 +233,8 @@ class InterestIndex:
             for key in _refile(self.members, captured, old, keys):
                 self.key_changes.setdefault(key, []).append(captured)
             self._keys[captured] = keys
+            if keys and self.level_grids:
+                self._follow_levels(captured, self.plans[captured.type])
 
     def _read_references(self, captured: CapturedEntity) -> None:
         shape = captured.traits.shape
