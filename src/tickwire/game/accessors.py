@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tickwire.game.counters import PlayerStatus
 from tickwire.game.player import Player
 from tickwire.game.replicated import Replicated
+from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.violations import ViolationLog
 
@@ -23,6 +24,11 @@ def shape_of(thing: Replicated) -> ClassShape:
 def store_of(thing: Replicated) -> Any:
     """The `Store` that it is in, or was in last. None if it has never been in one."""
     return thing._tw_place.store
+
+
+def is_writable(thing: Replicated) -> bool:
+    """Whether a write to its fields takes effect. On a client, that means that it is predicted."""
+    return thing._tw_place.access == Access.WRITE
 
 
 def twin_of(thing: R) -> R:

@@ -12,7 +12,14 @@ from tickwire.game.entity import ENTITY_HOOKS, ENTITY_SETTINGS, Entity
 from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.player_fields import declare_player_fields
-from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
+from tickwire.game.replicated import (
+    CheckedMember,
+    ClassSetting,
+    Replicated,
+    built_in_fields,
+    guard_setting,
+    members_of,
+)
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import PLAYERS_FIELD, POSITION, Field
@@ -98,6 +105,9 @@ class Game(Replicated):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
         cls._tw_schema.has_predicted_step = _has_predicted_step(cls)
+        for shape in cls._tw_schema.shapes:
+            for member in members_of(shape.cls, CheckedMember):
+                member.check(shape, cls._tw_schema)
         _check_zones(cls)
         _check_former_names(cls._tw_schema)
         for words in _misspelt(cls._tw_schema):

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Self, TypeVar
 
 from tickwire.game.flat_fields import StructureDescriptor
 from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
@@ -19,8 +19,10 @@ from tickwire.game.schema.shape import ClassShape
 from tickwire.game.world import World
 
 if TYPE_CHECKING:
+    from tickwire.game.schema.schema import Schema
     from tickwire.game.store import Store
 
+M = TypeVar("M")
 _DESCRIPTORS = (FieldDescriptor, StructureDescriptor)
 _inside_repr = ContextVar("inside an entity's repr", default=False)
 
@@ -50,6 +52,21 @@ class ClassSetting:
 def guard_setting(cls: type, name: str, guard: type[ClassSetting]) -> None:
     if not isinstance(value := inspect.getattr_static(cls, name), ClassSetting):
         setattr(cls, name, guard(name, value))
+
+
+class CheckedMember:
+    """A value in the body of an entity's or a game's class, such as a physics body, that can be
+    checked only once the whole game has been declared.
+    """
+
+    def check(self, shape: ClassShape, schema: "Schema") -> None:
+        """`shape` is that of the class which has it. Raises `DeclarationError`."""
+
+
+def members_of(cls: type, kind: type[M]) -> list[M]:
+    """The attributes of a class, its own or inherited, that are of this kind."""
+    members = {name: value for base in cls.__mro__[::-1] for name, value in vars(base).items()}
+    return [value for value in members.values() if issubclass(type(value), kind)]
 
 
 class Replicated(Handle):

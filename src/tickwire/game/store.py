@@ -44,6 +44,8 @@ class Store:
         self.entities: dict[int, Any] = {}
         self.new_copies: dict[int, Any] = {}
         """The objects from `create` whose `__post_init__` has yet to run, by Python's `id`."""
+        self.caches: dict[object, Any] = {}
+        """What adapters, such as that for physics, keep for this world. None of it is state."""
         self.world = World(self)
         self._table_of = {table.shape.cls: table for table in self.tables}
         self._families: dict[type, list[Table]] = {}

@@ -1,0 +1,150 @@
+"""Has Chipmunk solve one island, so that the result depends only on the island's states.
+
+Between two steps Chipmunk keeps each contact's impulses, each body's *bias* (the velocity that
+pushes it out of an overlap), and a tree of the shapes. None of those can be put in fields. So:
+
+- The space holds only the walls. An island is added in id order, and is taken out again, which
+  drops its contacts and leaves the tree empty.
+- Bodies move after their contacts are solved, and not before. That uses the bias up in the same
+  step. It also means that a velocity which `control` has set cannot carry a body into a wall.
+- Nothing sleeps. A body that is very slow is stopped instead, and an island in which nothing moved
+  is not solved again while its states stay the same.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pymunk
+
+from tickwire.physics.body_copy import BodyCopy
+from tickwire.physics.body_fields import BodyState
+from tickwire.physics.colliders import Collider, Point, outline_of
+from tickwire.physics.contacts import Contact
+from tickwire.physics.islands import Island
+
+_OVERLAP = 0.005
+"""How far bodies may overlap, as a share of the smallest one's reach. This keeps contacts alive."""
+_ERROR_LEFT = 0.7**60
+"""The share of a deeper overlap, or of a joint's error, that is left after a second."""
+_REST_REACHES = 0.01
+"""Without gravity, a body that is slowing stops below this many times its reach a second."""
+_REST_FALLS = 0.02
+"""With gravity, a body stops below this share of the speed that one step of falling gives."""
+_BOUNCE_FALLS = 4.0
+"""With gravity, nothing bounces in an island that is slower than so many steps of falling."""
+_ITERATIONS = 10
+"""How many times the contacts of a body that is alone in its island are solved."""
+
+PartKey = tuple[int, int, int]
+"""The indexes of two colliders, with the id of the second's entity between them. A wall's is 0."""
+
+
+class Solver:
+    """A pymunk space with one set of walls, into which bodies are put for a moment."""
+
+    def __init__(self, walls: Sequence[Collider], max_iterations: int) -> None:
+        self._max_iterations = max_iterations
+        self._space = space = pymunk.Space()
+        space.collision_bias = _ERROR_LEFT
+        self._walls: dict[pymunk.Shape | None, tuple[BodyCopy | None, int, Collider]] = {}
+        for at, wall in enumerate(walls):
+            space.add(shape := outline_of(wall.shape, float).make(space.static_body, wall))
+            self._walls[shape] = None, at, wall
+
+    def solve(self, island: Island, gravity: Point, dt: float) -> list[tuple[BodyCopy, BodyState]]:
+        """The states of the island's dynamic bodies after `dt`, or nothing if it is at rest."""
+        dynamic = [each for each in island.bodies if each.is_dynamic]
+        problem = self, island, [each.state for each in island.bodies], gravity, dt
+        if dynamic[0].rests_in == problem:
+            return []
+        space, fall = self._space, math.hypot(*gravity) * dt
+        space.gravity = gravity
+        space.collision_slop = _OVERLAP * min([each.reach for each in dynamic])
+        # With no impulses from the last step, a stack needs its height times the weight on it.
+        masses = [each.mass for each in dynamic]
+        load = sum(masses) / min(masses) if fall or island.joints else 1
+        space.iterations = int(min(_ITERATIONS * len(dynamic) * load, self._max_iterations))
+        speed = max([math.hypot(*each.state[3:5]) for each in island.bodies])
+        parts: list[Any] = []
+        for each in island.bodies:
+            _load(each, gravity, dt)
+            each.set_bouncing(speed >= _BOUNCE_FALLS * fall)
+            parts += each.body, *each.shapes
+        for joint, each, other, at_other, numbers in island.joints:
+            end = space.static_body if other is None else other.body
+            for made in joint.make(each.body, end, at_other, numbers):
+                made.collide_bodies = joint.collides or other is None
+                made.error_bias = _ERROR_LEFT
+                parts.append(made)
+        space.add(*parts)
+        space.step(dt)
+        space.remove(*reversed(parts))
+        states = [(each, _moved(each, fall, dt)) for each in dynamic]
+        if all([each.state == state for each, state in states]):
+            dynamic[0].rests_in = problem
+        return states
+
+    def contacts(self, body: BodyCopy, near: list[BodyCopy]) -> dict[PartKey, Contact]:
+        """What a body is touching, of the walls and of these others."""
+        space, known, found = self._space, {}, {}
+        parts: list[Any] = []
+        for each in near:
+            each.place()
+            parts += each.body, *each.shapes
+            for at, shape in enumerate(each.shapes):
+                known[shape] = each, at, each.type.colliders[at]
+        body.place()
+        space.add(*parts)
+        for index, shape in enumerate(body.shapes):
+            for hit in space.shape_query(shape):
+                other, at, collider = self._walls.get(hit.shape) or known[hit.shape]  # type: ignore[index]
+                if body.is_ours or (other and other.is_ours):
+                    found[index, other.id if other else 0, at] = _contact(
+                        body, other, hit.contact_point_set, body.type.colliders[index], collider
+                    )
+        space.remove(*reversed(parts))
+        return found
+
+
+def _load(each: BodyCopy, gravity: Point, dt: float) -> None:
+    body, declared = each.body, each.type.body
+    vx, vy, spin = each.state[3:]
+    each.place()
+    if each.is_dynamic:
+        kept = declared.damping**dt
+        vx, vy, spin = vx * kept, vy * kept, spin * declared.spin_damping**dt
+        if extra := (declared.gravity_scale - 1) * each.mass:
+            body.force = gravity[0] * extra, gravity[1] * extra
+    body.velocity, body.angular_velocity = (vx, vy), spin
+
+
+def _moved(each: BodyCopy, fall: float, dt: float) -> BodyState:
+    """Move a body whose velocity has been solved, unless it is so slow that it should stop."""
+    body, reach = each.body, each.reach
+    pymunk.Body.update_position(body, dt)
+    (x, y), angle, (vx, vy), spin = body.position, body.angle, body.velocity, body.angular_velocity
+    old_x, old_y, old_angle, old_vx, old_vy, old_spin = each.state
+    speed = math.hypot(vx, vy) + abs(spin) * reach
+    old_speed = math.hypot(old_vx, old_vy) + abs(old_spin) * reach
+    if fall := fall * abs(each.type.body.gravity_scale):
+        least = _REST_FALLS * fall
+        stops = max(speed, old_speed) < least
+    else:
+        least = _REST_REACHES * reach
+        stops = speed < least and (speed < old_speed or speed < least * 1e-6)
+    if not stops:
+        return x, y, angle, vx, vy, spin
+    if math.hypot(x - old_x, y - old_y) + abs(angle - old_angle) * reach < least * dt:
+        return old_x, old_y, old_angle, 0.0, 0.0, 0.0
+    return x, y, angle, 0.0, 0.0, 0.0
+
+
+def _contact(
+    body: BodyCopy, other: BodyCopy | None, found: Any, ours: Collider, theirs: Collider
+) -> Contact:
+    ends = [end for each in found.points for end in (each.point_a, each.point_b)]
+    point = sum(ends[1:], ends[0]) / len(ends)
+    closing = body.velocity_at(point) - (other.velocity_at(point) if other else (0, 0))
+    entity = other.entity if other else None
+    return Contact(entity, point, -found.normal, closing.dot(found.normal), ours.name, theirs.name)
