@@ -26,7 +26,7 @@ install: .venv/installed
 browser-tools: .venv/installed
 	npm install --silent --no-package-lock --prefix build/browser pyodide@$(PYODIDE) three typescript
 	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.14 \
-		--platform pyemscripten_2026_0_wasm32 --dest build/browser/node_modules/pyodide numpy
+		--platform pyemscripten_2026_0_wasm32 --dest build/browser/node_modules/pyodide numpy 'pymunk<8'
 
 demo: .venv/demo-installed
 	$(COMPILE)

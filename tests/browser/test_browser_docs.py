@@ -42,8 +42,8 @@ def web_host(folder):
 
 
 def stand_in_for_the_cdn(route):
-    name = route.request.url.removeprefix(Runtime().url)
-    (path,) = chromium.PYODIDE.glob("numpy-*.whl" if name == Runtime().numpy else name)
+    name = route.request.url.removeprefix(Runtime.from_cdn().url)
+    (path,) = chromium.PYODIDE.glob("numpy-*.whl" if name.startswith("numpy-") else name)
     route.fulfill(path=path, headers={"Access-Control-Allow-Origin": "*"})
 
 
@@ -55,7 +55,7 @@ def flies_right(page):
 
 def test_an_exported_page_on_another_host_with_canvas_and_three(new_page, project):
     page = new_page()
-    page.route(Runtime().url + "*", stand_in_for_the_cdn)
+    page.route(Runtime.from_cdn().url + "*", stand_in_for_the_cdn)
     shutil.copytree(chromium.TOOLS / "three" / "build", project / "page" / "three")
     with running("serve", "arena:Arena", until="\n.*\n", cwd=project) as (_, said):
         server = "ws://" + re.search(r"127.0.0.1:\d+", said)[0]

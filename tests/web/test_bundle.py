@@ -12,7 +12,7 @@ import zipfile
 import chromium
 import pytest
 from arena import Arena
-from paths import TESTS
+from paths import ROOT, TESTS
 from support import tickwire
 from two_zones import Plain
 from typer.testing import CliRunner
@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 import tickwire as tw
 from tickwire.browser.missed_events import MAX_CALLS, MissedEvents
 from tickwire.tools.cli import app
-from tickwire.web import Bundle, pyodide
+from tickwire.web import Bundle, pyodide, site
 
 GAME = "import tickwire as tw\nclass Game(tw.Game):\n    pass\n"
 SECRET = "# the server's secret\n"
@@ -199,15 +199,51 @@ def test_an_export_writes_over_only_an_earlier_one(project, tmp_path):
     assert "wss://a.example:443/" in (tmp_path / "site/tickwire/game.js").read_text()
 
 
+@pytest.fixture
+def downloaded_pymunk(tmp_path, monkeypatch):
+    """The name of a wheel that pip is taken to have fetched already."""
+    name = "pymunk-7.4.0-cp314-cp314-pyemscripten_2026_0_wasm32.whl"
+    (tmp_path / name).write_bytes(b"a wheel")
+    monkeypatch.setattr(pyodide, "settings_file", lambda _: tmp_path)
+    return name
+
+
+@pytest.fixture
+def football(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return __import__("football").Football
+
+
+def test_only_a_game_that_imports_pymunk_has_it_in_its_site(downloaded_pymunk, football):
+    plain, played = (site(Bundle(game)) for game in (Arena, football))
+    assert played[f"tickwire/{downloaded_pymunk}"] == b"a wheel"
+    assert b"cffi" in played["tickwire/game.js"] and b"cffi" not in plain["tickwire/game.js"]
+    assert (
+        "tickwire/physics/solver.py" in Bundle(football).files.keys() - Bundle(Arena).files.keys()
+    )
+
+
+def test_if_pymunk_cannot_be_fetched_the_error_says_how_to(tmp_path, monkeypatch, football):
+    failed = subprocess.CompletedProcess([], 1, "", "No module named pip")
+    monkeypatch.setattr(pyodide, "settings_file", lambda _: tmp_path)
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: failed)
+    with pytest.raises(ValueError, match=r"No module named pip\sFetch it with: pip download"):
+        site(Bundle(football))
+
+
 @pytest.mark.browser
 @chromium.needed
-def test_the_cdn_is_the_one_that_pyodide_itself_names():
-    runtime, source = pyodide.Runtime(), (chromium.PYODIDE / "pyodide.mjs").read_text()
+def test_the_cdn_is_the_one_that_pyodide_itself_names(downloaded_pymunk):
+    runtime, source = (
+        pyodide.Runtime.from_cdn(["pymunk"]),
+        (chromium.PYODIDE / "pyodide.mjs").read_text(),
+    )
     lock = json.loads((chromium.PYODIDE / "pyodide-lock.json").read_text())
     assert runtime.url == re.sub(
         r"\$\{\w+\}", pyodide.VERSION, re.search(r"https://cdn[^`]+", source)[0]
     )
-    assert runtime.numpy == lock["packages"]["numpy"]["file_name"]
+    numpy, cffi = (runtime.url + lock["packages"][name]["file_name"] for name in ("numpy", "cffi"))
+    assert runtime.wheels == [numpy, downloaded_pymunk, cffi]
 
 
 needs_typescript = pytest.mark.skipif(

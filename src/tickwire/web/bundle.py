@@ -11,7 +11,7 @@ from tickwire.game.game import Game, schema_of
 from tickwire.web import assets
 from tickwire.web.imports import Module, find, imports_of
 
-_PROVIDED = {"numpy", "js", "pyodide", *sys.stdlib_module_names}
+_PROVIDED = {"numpy", "pymunk", "js", "pyodide", *sys.stdlib_module_names}
 _ENTRY = "tickwire.browser.bridge"
 
 
@@ -38,6 +38,8 @@ class Bundle:
         self.files: dict[str, bytes] = {}
         """The contents of each file, by its path in the archive."""
         self.modules: set[str] = set()
+        self.provided: set[str] = set()
+        """The packages that those import, and that the page gets from elsewhere."""
         self._optional: set[str] = set()
         self._named = [module]
         self.main = self._name(main) if main else None
@@ -110,6 +112,7 @@ class Bundle:
         module = find(name)
         if module is None or not self._is_own(module):
             if _top(name) in _PROVIDED:
+                self.provided.add(_top(name))
                 return
             raise ValueError(_explain(name, importers))
         self.modules.add(name)

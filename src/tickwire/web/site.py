@@ -32,7 +32,8 @@ def site(
     server = Address.parse(connect) if connect else None
     if server and not server.is_web:
         raise ValueError(f"a page can connect only by wss:// or ws://, and not to {connect!r}")
-    runtime = Runtime.from_folder(pyodide) if pyodide else Runtime()
+    needed = bundle.provided
+    runtime = Runtime.from_folder(pyodide, needed) if pyodide else Runtime.from_cdn(needed)
     zipped, game = bundle.zipped(), bundle.game
     manifest = {
         "name": game.__name__,
@@ -41,7 +42,7 @@ def site(
         "server": server and str(server),
         "keepsIdentity": schema_of(game).has_persistent,
         "bundleSize": len(zipped),
-        "pyodide": {"url": runtime.url, "numpy": runtime.numpy, "sizes": runtime.sizes},
+        "pyodide": {"url": runtime.url, "wheels": runtime.wheels, "sizes": runtime.sizes},
     }
     ours = {path.name: path.read_bytes() for path in _STATIC.glob("*.[jt]s")} | runtime.files
     ours |= {"bundle.zip": zipped, "game.d.ts": declarations(schema_of(game)).encode()}

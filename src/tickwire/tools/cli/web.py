@@ -21,7 +21,7 @@ _of_site = options_under("The site")
 PyodideOption = Annotated[
     Path | None,
     _of_site(
-        envvar="TICKWIRE_PYODIDE", help="A folder with Pyodide and NumPy, in place of the CDN."
+        envvar="TICKWIRE_PYODIDE", help="A folder with Pyodide and its wheels, in place of the CDN."
     ),
 ]
 WebFlag = Annotated[bool, _of_site("--web", help="Also serve the site, as `tickwire web` does.")]

@@ -1,4 +1,4 @@
-// Downloads Python, NumPy and the game, and starts them.
+// Downloads Python, the packages that the game needs and the game itself, and starts them.
 
 import { manifest } from "./game.js";
 
@@ -16,25 +16,25 @@ export function load(screen) {
 }
 
 async function start(screen) {
-  const home = new URL(manifest.pyodide.url, import.meta.url);
-  const sizes = new Map(
-    Object.entries(manifest.pyodide.sizes).map(([name, size]) => [new URL(name, home).href, size]),
-  );
-  const bundle = new URL("bundle.zip", import.meta.url).href;
+  const whole = (address) => new URL(address, import.meta.url).href;
+  const home = whole(manifest.pyodide.url);
+  const sizes = new Map(Object.entries(manifest.pyodide.sizes).map(([name, size]) => [whole(name), size]));
+  const bundle = whole("bundle.zip");
   sizes.set(bundle, manifest.bundleSize);
   // Pyodide reports no progress, so its files are fetched here, and it finds them in the cache.
   const files = await download(sizes, (share) => screen.progress(DOWNLOAD_SHARE * share, "Downloading"));
 
   screen.progress(DOWNLOAD_SHARE, "Starting Python");
   const { loadPyodide } = await import(new URL("pyodide.mjs", home).href);
-  const pyodide = await loadPyodide({ indexURL: home.href });
+  const pyodide = await loadPyodide({ indexURL: home });
 
   screen.progress((1 + DOWNLOAD_SHARE) / 2, "Starting the game");
   await new Promise((resolve) => setTimeout(resolve, 20)); // so that the words are drawn
-  const numpy = new URL(manifest.pyodide.numpy, home).href;
-  pyodide.unpackArchive(await files.get(numpy).arrayBuffer(), "wheel", { extractDir: "/numpy" });
+  for (const wheel of manifest.pyodide.wheels) {
+    pyodide.unpackArchive(await files.get(whole(wheel)).arrayBuffer(), "wheel", { extractDir: "/packages" });
+  }
   pyodide.unpackArchive(await files.get(bundle).arrayBuffer(), "zip", { extractDir: "/game" });
-  pyodide.runPython("import os, sys; sys.path[:0] = '/game', '/numpy'; os.chdir('/game')");
+  pyodide.runPython("import os, sys; sys.path[:0] = '/game', '/packages'; os.chdir('/game')");
   const bridge = pyodide.pyimport("tickwire.browser.bridge");
   const password = location.hash === ASKED ? sessionStorage.getItem(location.pathname) : "";
   if (password) {
