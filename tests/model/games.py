@@ -73,6 +73,8 @@ class Features:
     """What is done to a list that is too long for a snapshot."""
     tiles: str
     """Whether the game has a grid, in which heroes dig, and whether that has a `cell`."""
+    predicted_step: bool
+    """Whether the game has one, which kicks back a hero who has fired."""
 
     @classmethod
     def draw(cls, seed):
@@ -80,6 +82,7 @@ class Features:
         migration = pick(["none", "none", "close", "crash"])
         return cls(
             interest=list(INTERESTS)[seed % len(INTERESTS)],
+            predicted_step=seed % 3 == 1,
             within=seed % (2 * len(INTERESTS)) == 4,
             teams_on_players=pick([False, False, True]) if migration == "none" else seed % 4 == 1,
             viewpoints=pick([False, False, True]),
@@ -212,6 +215,7 @@ def make_game(features, after_tick):
     class Hero(Thing):
         persistent = features.persistent
         pet: Pet | None = None
+        recoil: int = 0
         target: Thing | None = None
         order: Order = tw.field(glide=False) if has_floats(features.order) else tw.field()
 
@@ -224,6 +228,8 @@ def make_game(features, after_tick):
                     missile.link = self
                     self.links.append(missile)
                     self.scores[missile] = len(self.links)
+            if controls.fire and features.predicted_step:
+                self.recoil = 3
             if controls.fire and features.rewinds:
                 seen = self.world.as_seen_by(self.owner).all(Thing)
                 self.target = next((each.link for each in seen if each.link), None)
@@ -310,6 +316,13 @@ def make_game(features, after_tick):
                 player.name = player.hello
             if player.key == UNWELCOME.key:
                 raise tw.Refused("not you")
+
+        if features.predicted_step:
+
+            def predicted_step(self, dt):
+                for hero in self.world.all(Hero):
+                    if hero.recoil:
+                        hero.x, hero.recoil = (hero.x - hero.recoil) % SIZE, hero.recoil - 1
 
         def step(self, dt):
             after_tick(self)

@@ -84,6 +84,8 @@ def make_game(rng, data):
         parts: list[Part]
         has_order: bool
         moves: int
+        born: int
+        age: int
         shots: int
 
         def make(self, source):
@@ -148,6 +150,13 @@ def make_game(rng, data):
 
         def on_leave(self, player):
             self.left.append(player.id)
+
+        def predicted_step(self, dt):
+            for unit in self.world.all(Unit):
+                unit.born, unit.age = unit.born or self.tick, unit.age + 1
+                self.mistakes += unit.age != self.tick - unit.born + 1
+                if self.random.random() < 0.02:
+                    unit.make(2)
 
         def step(self, dt):
             for unit in self.world.all(Unit):

@@ -139,10 +139,14 @@ def make_game(features, record):
                 record.faults.append(f"a server ran the control of {self!r}")
 
     class Hero(Thing):
+        is_owed_a_step: bool
         diary: deque[Entry] = tw.field(default_factory=lambda: deque(maxlen=20), audience="server")
 
         def control(self, controls, dt):
             self.move(controls, dt)
+            if self.is_owed_a_step:
+                record.faults.append(f"{self!r} has missed a predicted_step")
+            self.is_owed_a_step = True
             tick, seen = self.game.tick, self.world.as_seen_by(self.owner).time
             if self.world.is_authority:
                 if [entry.tick for entry in self.diary] != record.controls[self.id][-20:]:
@@ -201,6 +205,10 @@ def make_game(features, record):
             self.world.spawn(Hero(**at(LOW, LOW)), owner=player)
             if features.owner_sent and player.key:
                 self.world.spawn(Cart(**at(LOW, LOW)), owner=player)
+
+        def predicted_step(self, dt):
+            for hero in self.world.all(Hero):
+                hero.is_owed_a_step = False
 
         def step(self, dt):
             for post in self.world.all(Post) if record.edits_posts else ():
