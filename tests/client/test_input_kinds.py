@@ -171,6 +171,7 @@ def test_a_bots_deltas_are_carried_and_not_repeated():
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_peers_use_each_count_once_and_never_guess_one(mode):
     mouse = Mouse(0.7)
     sim, everyone, _ = peers(mode, "bad", mouse, WithBot)
@@ -242,6 +243,7 @@ def test_a_value_holds_through_an_outage_a_drop_and_a_reconnection():
     assert (head.weapon, head.swaps, head.x, head.owner.connected) == (3, 1, x, True)
 
 
+@pytest.mark.slow
 def test_a_value_holds_under_a_new_host():
     sim = Simulation(type("Game", (Looking,), {"host_migration": True}), seed=1)
     host = sim.join(host=True)
@@ -257,6 +259,7 @@ def test_a_value_holds_under_a_new_host():
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.slow
 def test_a_value_holds_for_a_lost_peer(mode):
     class Brief(Looking):
         connection_timeout = 1

@@ -20,6 +20,7 @@ from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.schema.signatures import RpcSignature
+from tickwire.game.time_scale import has_time_scale
 
 PLAYER_TYPE = "$player"
 """No class can have this name."""
@@ -70,7 +71,9 @@ class ToJavaScript:
     def __init__(self, schema: Schema, make: Any, build: Any) -> None:
         """`make(type, id)` gives a new JavaScript object, and `build(recipe)` a recipe's value."""
         self.types = {shape.cls: JsType(shape, ()) for shape in schema.entity_shapes}
-        self.types[schema.shapes[0].cls] = JsType(schema.shapes[0], ("players", "tick"))
+        game = schema.shapes[0]
+        extra = ("players", "tick", *["time_scale"] * has_time_scale(game.cls))
+        self.types[game.cls] = JsType(game, extra)
         self.types[schema.player_class] = JsType(schema.player_shape, ("id",), skip="owner")
         self._make, self._build = make, build
         self._rows: list[list[Any]] = []

@@ -129,7 +129,9 @@ class ClientCore:
         return self.calls.send(call, arguments)
 
     def _give(self, controls: Input | None, now: float, *, paused: bool) -> None:
-        self.inputs.give(controls, self.timeline.moment if self.timeline else None, now, paused)
+        timeline = self.timeline
+        moment = timeline.moment if timeline and timeline.is_game_running else None
+        self.inputs.give(controls, moment, now, paused)
 
     def _run_frame(self, controls: Input | None) -> None:
         router = self.router

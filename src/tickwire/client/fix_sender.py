@@ -18,17 +18,34 @@ class FixSender:
         self._models = owner_sent(world)
         self._fix_makers: dict[int, FixMaker] = {}
         self._received: dict[int, State] = {}
+        self._halted: set[int] = set()
+        """The ids of the entities that the server has stopped for this pause."""
 
     def make(self, tick: int) -> bytes:
-        writer = Writer()
+        writer, scale = Writer(), self._world.time_scale
         for id, maker in self._fix_makers.items():
             each = self._world.predicted[id]
-            if len(writer.data) < MAX_FIX_BYTES and maker.observe(tick, each.state):
+            if len(writer.data) < MAX_FIX_BYTES and maker.observe(tick, each.state, scale):
                 writer.natural(each.table.index)
                 writer.natural(id)
                 for at in (TELEPORTS, *self._models[each.table.index].lanes[:-1]):
                     writer.integer(maker.fix[at])
         return writer.finish()
+
+    def note_pause(self) -> None:
+        """The server stops our entities for a pause by teleporting them to where it has them.
+
+        That is only a correction, so its count is taken first, and the move is then faded.
+        """
+        if self._world.time_scale:
+            self._halted.clear()
+            return
+        for id in self._received.keys() - self._halted:
+            each, replica = self._world.predicted.get(id), self._world.receiver.replicas.get(id)
+            if each and replica and replica.last[TELEPORTS] != each.state[TELEPORTS]:
+                self._halted.add(id)
+                state = spliced(each.state, replica.last, [TELEPORTS])
+                each.history.put(each.history.ticks[-1], state)
 
     def take_server_changes(self) -> None:
         """Take the fields that the server has changed, and its position after a teleport."""

@@ -15,10 +15,12 @@ from tickwire.game.history import NEVER, Track
 from tickwire.game.player import Player
 from tickwire.game.role import Role
 from tickwire.game.schema.dropped_writes import note_dropped
+from tickwire.game.schema.fields import TIME_SCALE_FIELD
 from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.shape import OWNER, TELEPORTS, spliced
 from tickwire.game.sprites import leave_groups
+from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
 from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
@@ -73,6 +75,7 @@ class PredictedWorld(InterpolatedStore):
     def __init__(self, view: View, role: Role) -> None:
         super().__init__(view.schema, role, twin_of(view.game), Access.DROP, view.receiver.tracks)
         self.follow(view.receiver)
+        self._time_scale = 1.0
         self.cells = view.predicted_cells
         self.predicted: dict[int, PredictedEntity] = {}
         self.spawns_here: set[int] = set()
@@ -144,6 +147,19 @@ class PredictedWorld(InterpolatedStore):
     @property
     def time(self) -> float:
         return self.role.tick
+
+    @property
+    def time_scale(self) -> float:
+        """That of the newest snapshot, and not that of the view's time."""
+        return self._time_scale
+
+    def update_time_scale(self) -> bool:
+        """Returns whether the newest snapshot has changed it."""
+        shape, before = self.schema.shapes[0], self._time_scale
+        if track := self._tracks[0].get(GAME_ID):
+            at = shape.lanes_of[TIME_SCALE_FIELD].start
+            self._time_scale = shape.layout.reals[at].value(track.states[-1][at])
+        return self._time_scale != before
 
     def living(self) -> list[PredictedEntity]:
         return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]

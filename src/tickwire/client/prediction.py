@@ -62,6 +62,8 @@ class Predictor:
     def reconcile(self, now: float, enabled: bool) -> None:
         """Take in the newest snapshot."""
         world, tick = self.world, self.world.receiver.newest
+        self._must_replay |= world.update_time_scale()
+        self._fixes.note_pause()
         before = {each.id: (each.state, each.fade) for each in world.living()}
         differs = self.reconciler.examine(self.tick, enabled)
         world.take_snapshot(tick)

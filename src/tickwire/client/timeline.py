@@ -44,6 +44,11 @@ class ClientTimeline:
         self._now = self._heard_at = now
         self._has_new_snapshot = True
 
+    @property
+    def is_game_running(self) -> bool:
+        """Whether the game is paused neither on screen nor in the newest snapshot."""
+        return self._view.time_scale > 0 and self.predictor.world.time_scale > 0
+
     def follow(self, receiver: SnapshotReceiver, now: float) -> None:
         """Go on with the snapshots of another zone of the same world."""
         self.predictor.world.follow(receiver)
@@ -68,7 +73,8 @@ class ClientTimeline:
         self._run_ticks(now, frame, connections, tuning)
         loss = connection.received_packets.seen.loss()
         clock.note_frame(now, frame, self._slipped, receiver.newest, loss)
-        beyond = self._schema.extrapolation if tuning.extrapolation else 0.0
+        extrapolates = tuning.extrapolation and self.predictor.world.time_scale > 0
+        beyond = self._schema.extrapolation if extrapolates else 0.0
         self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
         if not tuning.interpolation or connection.closed:
             self.moment = plain_moment(receiver.newest)

@@ -110,13 +110,14 @@ def assemble_record(
     shape: ClassShape, id: int, fields: FieldAssembler, leftovers: Leftovers | None
 ) -> Record:
     """The record of an entity that will be loaded into a new object. So it leaves out those of the
-    engine's own fields that are zero.
+    engine's own fields that have their defaults.
     """
     record: Record = {"id": id, "type": shape.name, **_contents(shape, fields, leftovers)}
     if id and shape.is_persistent:
         record["persistent"] = True  # This is for a release that does not know it.
-    values = record["fields"].items()
-    return record | {"fields": {n: v for n, v in values if v or not n.startswith(_BUILT_IN)}}
+    values = record["fields"]
+    kept = [n for n in values if not n.startswith(_BUILT_IN) or values[n] != shape.named[n].default]
+    return record | {"fields": {name: values[name] for name in kept}}
 
 
 def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:

@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, cast, dataclass_transform, get_origin
 
 from tickwire.game import declaration_warnings
 from tickwire.game.entity import ENTITY_HOOKS, ENTITY_SETTINGS, Entity
@@ -30,6 +30,7 @@ from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.sequence_kinds import ListOf
 from tickwire.game.schema.zoning import Zones
+from tickwire.game.time_scale import TIME_SCALE, TimeScale, uncover_own_time_scale
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone
 
@@ -87,6 +88,8 @@ class Game(Replicated):
     """How `tickwire world` splits the game between servers."""
     room_name = ""
     """The name of this game's room, on a server with rooms. It is set before `on_start`."""
+    time_scale = cast("Any", TimeScale())
+    """What `dt` is multiplied by, from the next tick on. At 0 the game is paused."""
 
     if TYPE_CHECKING:  # A game may use these two names for something else: see `_class_settings`.
         player_class: ClassVar[Any]
@@ -99,7 +102,10 @@ class Game(Replicated):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        built_in = built_in_fields("_tw_owner") | {PLAYERS_FIELD: _ROSTER}
+        built_in = built_in_fields("_tw_owner") | {
+            each.name: each for each in (_ROSTER, TIME_SCALE)
+        }
+        uncover_own_time_scale(cls)
         cls._tw_declare(built_in, _RESERVED, [*_SETTINGS, *_class_settings(cls)])
         for hook in filter(_RESERVED.__contains__, _HOOKS):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
@@ -197,13 +203,13 @@ class Game(Replicated):
         """
 
     def step(self, dt: float) -> None:
-        """Runs on the server at the end of each tick."""
+        """Runs on the server at the end of each tick, even in a pause, when `dt` is 0."""
 
 
 guard_setting(Game, "interest", ClassSetting)
 _SETTINGS = [name for name in inspect.get_annotations(Game) if name[0] != "_"]
 _HOOKS = [name for name in vars(Game) if name.startswith("on_") or name.endswith("step")]
-_UNRESERVED = ("room_name", "on_stop", "predicted_step")
+_UNRESERVED = ("room_name", "on_stop", "predicted_step", "time_scale")
 _RESERVED = [name for name in dir(Game) if name[0] != "_" and name not in _UNRESERVED]
 """The names that a game's fields cannot have."""
 

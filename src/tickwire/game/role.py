@@ -50,6 +50,8 @@ class Role:
 
     def __init__(self, seed: bytes, guard: ErrorGuard) -> None:
         self.tick = 0
+        self.time_scale = 1.0
+        """That of the tick which is being run."""
         self.guard, self.zone = guard, Zone()
         self.muted = False
         """While true, predicted code spawns, despawns and raises nothing."""

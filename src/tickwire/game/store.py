@@ -70,6 +70,11 @@ class Store:
     def time(self) -> float:
         return self.role.tick
 
+    @property
+    def time_scale(self) -> float:
+        scale: float = self.game._tw_time_scale
+        return scale
+
     def entity(self, id: int) -> Any:
         return self.entities.get(id)
 

@@ -2,6 +2,7 @@
 
 An entity spawned by a `control` takes its first step in the same tick. One that has been despawned
 takes no more. After every entity's `step` comes the game's `predicted_step`, and then its `step`.
+In a pause, the game's `step` is the only one of those methods that runs.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -28,39 +29,45 @@ def run_tick(
     entities on which that method is to run here. `step_game` is `run_game_step`, or in prediction
     `run_predicted_step`.
     """
-    role, dt = store.role, store.schema.dt
+    role = store.role
     role.begin_tick(tick)
+    role.time_scale = store.time_scale
+    dt = _dt(store)
     if update_players:
         update_players()
     if run_calls:
         run_calls()
     controls = inputs()
-    for entity in entities("control"):
+    for entity in entities("control") if dt else ():
         if entity._tw_place.row >= 0 and (given := controls.get(entity.owner)) is not None:
             role.act(entity, controlling=True)
             role.guard.run(entity.control, given, dt)
     role.act(None)
     if catch_up_projectiles:
         catch_up_projectiles()
-    run_steps(store, entities("step"))
+    run_steps(store, entities("step") if dt else (), dt)
     if step_game:
         step_game(store)
 
 
+def _dt(store: Store) -> float:
+    return store.schema.dt * store.role.time_scale
+
+
 def run_game_step(store: Store) -> None:
     run_predicted_step(store)
-    store.role.guard.run(store.game.step, store.schema.dt)
+    store.role.guard.run(store.game.step, _dt(store))
 
 
 def run_predicted_step(store: Store) -> None:
-    if store.schema.has_predicted_step:
+    if store.schema.has_predicted_step and store.role.time_scale:
         store.role.act(store.game)
-        store.role.guard.run(store.game.predicted_step, store.schema.dt)
+        store.role.guard.run(store.game.predicted_step, _dt(store))
         store.role.act(None)
 
 
-def run_steps(store: Store, entities: Iterable[Any]) -> None:
-    role, dt = store.role, store.schema.dt
+def run_steps(store: Store, entities: Iterable[Any], dt: float) -> None:
+    role = store.role
     for entity in entities:
         if entity._tw_place.row >= 0:
             role.act(entity)

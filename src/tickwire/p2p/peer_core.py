@@ -194,8 +194,8 @@ class PeerCore(Closeable, Generic[G]):
         self._give(controls, now, paused=True)
 
     def _give(self, controls: Input | None, now: float, *, paused: bool) -> None:
-        moment = plain_moment(0) if isinstance(self._stage, PlayingPeer) else None
-        self._context.latch.give(controls, moment, now, paused)
+        is_running = isinstance(self._stage, PlayingPeer) and self._view.time_scale > 0
+        self._context.latch.give(controls, plain_moment(0) if is_running else None, now, paused)
 
     def _run_frame(self, controls: Input | None) -> None:
         context, stage = self._context, self._stage

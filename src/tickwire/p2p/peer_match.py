@@ -146,12 +146,13 @@ class PeerMatch(Role):
     def _inputs(self, given: list[tuple[Seat, Turn]]) -> dict[Player, Input]:
         seating, controls = self.seating, self.schema.controls
         states = {seat.id: turn.state for seat, turn in given if turn is not GONE}
-        inputs = {bot.player: self._think(id) for id, bot in list(seating.bots.items())}
+        bots = list(seating.bots.items()) if self.time_scale else []
+        inputs = {bot.player: self._think(id) for id, bot in bots}
         for id, player in seating.players.items():
             if player not in inputs:
                 seat = seating.roster.seats[id]
                 state = states.get(id, seat.held)
-                if controls.holds:
+                if controls.holds and seat.key:
                     seat.held = controls.from_holding(controls.holding(state))
                 inputs[player] = controls.from_wire(state, self._names)
         return inputs

@@ -327,14 +327,14 @@ class Capture:
 
     def _reckoned(self, captured: CapturedEntity, wire: State, exact: State) -> State:
         reckoning = captured.traits.reckoning
-        fix = self._owners_fixes.get(captured.id)
-        if fix is None or fix[TELEPORTS] != wire[TELEPORTS]:
+        fix, time_scale = self._owners_fixes.get(captured.id), self.store.time_scale
+        if fix is None or not time_scale or fix[TELEPORTS] != wire[TELEPORTS]:
             captured.fix_maker = captured.fix_maker or FixMaker(reckoning)
-            captured.fix_maker.observe(self.tick, exact)
-            fix = captured.fix_maker.fix
+            captured.fix_maker.observe(self.tick, exact, time_scale)
+            fix = captured.fix_maker.fix or wire
         shown: State = reckoning.with_fix(wire, fix)
         rates = NEVER if captured.traits.limiter is None else captured.as_of
-        captured.resend_ticks, captured.as_of = 0, min(rates, fix[reckoning.tick])
+        captured.resend_ticks, captured.as_of = 0, min(rates, fix[reckoning.tick] or self.tick)
         return shown
 
 

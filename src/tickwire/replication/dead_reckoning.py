@@ -106,16 +106,29 @@ class FixMaker:
         self.fix: State = ()
         self._reckoning = reckoning
         self._recent: deque[tuple[int, State]] = deque(maxlen=3)
+        self._time_scale = 1.0
+        self._fixes_due = 0
+        """Speeds are in real time, so they are measured again when the time scale has changed."""
 
-    def observe(self, tick: int, exact: State) -> bool:
-        """Take the entity's state at this tick. Returns whether that made a new fix."""
+    def observe(self, tick: int, exact: State, time_scale: float) -> bool:
+        """Take the entity's state at this tick. Returns whether that made a new fix.
+
+        In a pause there is no fix, so the entity stays put whatever its model would do.
+        """
+        if time_scale != self._time_scale:
+            self._time_scale, self._fixes_due = time_scale, 2
+        while self._fixes_due and len(self._recent) > 1:
+            self._recent.popleft()
         reckoning, old = self._reckoning, self.fix
         if old and old[TELEPORTS] != exact[TELEPORTS]:
             self._recent.clear()
             old = ()
         self._recent.append((tick, exact))
-        if not old or reckoning.is_off_path(reckoning.at(old, tick), exact):
-            self.fix = reckoning.fix(self._recent)
+        if not time_scale:
+            self.fix = ()
+            return False
+        if not old or self._fixes_due or reckoning.is_off_path(reckoning.at(old, tick), exact):
+            self.fix, self._fixes_due = reckoning.fix(self._recent), max(self._fixes_due - 1, 0)
         elif (tick - old[reckoning.tick]) * reckoning.dt >= reckoning.motion.timeout:
             new = reckoning.fix(self._recent)
             same = all(new[at] == old[at] for at in reckoning.lanes[:-1])

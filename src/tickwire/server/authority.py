@@ -16,6 +16,7 @@ from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import AuthorityStore, Store
 from tickwire.game.tick import run_game_step, run_predicted_step, run_tick
+from tickwire.game.time_scale import TimeScaleLog
 from tickwire.replication.backpressure import REVIEW_SECONDS
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
@@ -34,6 +35,8 @@ from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
 
 _SORT_EVERY = 32
+_SCALES_KEPT_SECONDS = 15
+"""This is longer than any rewind."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,8 +85,9 @@ class Authority(Role):
         self.seats = Seats(self.broadcast, shared_secret or seed)
         self._quotas = MemoryQuotas(self.broadcast.backpressure)
         self._bans = bans
-        self.fixes = FixValidator(self.store)
-        self._catch_up = ProjectileCatchUp(self.broadcast.capture)
+        self._scales = TimeScaleLog(self._schema.ticks(_SCALES_KEPT_SECONDS))
+        self.fixes = FixValidator(self.store, self._scales)
+        self._catch_up = ProjectileCatchUp(self.broadcast.capture, self._scales)
         self._recorder = ReplayRecorder(record, self.store) if record else None
         self._controlled = [table for table in self.store.tables if table.shape.controlled]
         self._busy: list[Session] = []
@@ -134,6 +138,12 @@ class Authority(Role):
             run_calls(self.broadcast, session)
 
     def _inputs(self) -> dict[Player, Input]:
+        self._scales.note(self.tick, self.time_scale)
+        if not self.time_scale:
+            self.fixes.pause(self._busy)
+            for session in self.seats.sessions:
+                session.inbox.inputs.pause()
+            return {}
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
         self.fixes.move(self._busy)
         if any(table.rows for table in self._controlled):

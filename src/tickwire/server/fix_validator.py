@@ -2,7 +2,7 @@
 
 The server has the last word through the entity's count of teleports. It raises the count when it
 refuses a fix or moves the entity itself, the owner then takes the server's position, and fixes made
-under an older count are ignored.
+under an older count are ignored. A pause does the same, since the owner has run past it.
 """
 
 import math
@@ -16,6 +16,7 @@ from tickwire.game.handles import row_of
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import AuthorityStore
+from tickwire.game.time_scale import TimeScaleLog
 from tickwire.game.violations import Offence
 from tickwire.replication.dead_reckoning import ReckoningModel, owner_sent
 from tickwire.replication.reference_validator import ReferenceValidator
@@ -44,14 +45,13 @@ class _OwnerPath:
         """Whether game code has moved the entity, or given it to another owner."""
         return (self.owner, self.placed) != (entity.owner, _place_of(entity, self.model))
 
-    def excess(self, end: State, tick: int) -> float:
+    def excess(self, end: State, tick: int, max_speed: float) -> float:
         """How much farther this is from the fix, or the anchor, than the speed limit allows."""
         model = self.model
 
         def beyond(fix: State, most_seconds: float) -> float:
             seconds = min((tick - fix[model.tick]) * model.dt, most_seconds)
-            allowed = (model.motion.max_speed or 0) * seconds
-            return model.distance(model.layout.dequantise(fix), end) - allowed
+            return model.distance(model.layout.dequantise(fix), end) - max_speed * seconds
 
         # An honest owner sends a fix at each timeout, so a longer silence saves up no distance.
         return max(beyond(self.fix, 2 * model.motion.timeout + 0.5), beyond(self.anchor, math.inf))
@@ -60,21 +60,20 @@ class _OwnerPath:
 class FixValidator:
     """Moves entities along the paths that their owners send, if those keep to the rules."""
 
-    def __init__(self, store: AuthorityStore) -> None:
+    def __init__(self, store: AuthorityStore, scales: TimeScaleLog) -> None:
         self.paths: dict[int, _OwnerPath] = {}
         """By id, for the entities that a client moves. The server runs no code of theirs."""
         self.latest: dict[int, State] = {}
         """By id, their fixes as of the last `move`, which snapshots pass on."""
         self._store = store
         self._models = owner_sent(store)
+        self._scales = scales
 
     def move(self, senders: list[Session], entities: list[Any] | None = None) -> None:
         """Take these clients' fixes, and place all the entities, or only those that are given."""
         if not self._models:
             return
-        if entities is None:
-            self.paths = {id: path for id, path in self.paths.items() if id in self._store.entities}
-            entities = [e for index in self._models for e in self._store.tables[index].entities()]
+        entities = self._all_entities() if entities is None else entities
         for entity in entities:
             self._follow_the_game(entity)
         for sender in senders:
@@ -84,6 +83,30 @@ class FixValidator:
             if (path := self.paths.get(entity.id)) and row_of(entity) >= 0:
                 self._place(entity, path)
         self.latest = {id: path.fix for id, path in self.paths.items()}
+
+    def pause(self, senders: list[Session]) -> None:
+        """In place of `move` while the game is paused: every entity stays where it is."""
+        tick = self._store.role.tick
+        for sender in senders:
+            sender.inbox.inputs.take_fixes(tick)
+        for entity in self._all_entities():
+            self._follow_the_game(entity)
+            if entity.id in self.paths:
+                if self._scales.at(tick - 1):
+                    entity.teleport()
+                self._halt(entity)
+        self.latest = {id: path.fix for id, path in self.paths.items()}
+
+    def _all_entities(self) -> list[Any]:
+        """Those of the types that owners move. It also forgets the paths of any that have gone."""
+        self.paths = {id: path for id, path in self.paths.items() if id in self._store.entities}
+        return [each for index in self._models for each in self._store.tables[index].entities()]
+
+    def _max_speed(self, path: _OwnerPath) -> float:
+        """An owner hears late that time has slowed, so the limit follows only after a while."""
+        model = path.model
+        since = path.anchor[model.tick] - self._store.schema.ticks(_OLDEST_SECONDS)
+        return (model.motion.max_speed or 0) * self._scales.most_since(since)
 
     def release(self, entity: Any) -> list[list[int]] | None:
         """Stop moving an entity. Returns its path, if it has one, for another server's `resume`."""
@@ -159,7 +182,7 @@ class FixValidator:
         end = model.layout.dequantise(new)
         rounding = math.hypot(*(model.layout.lanes[at].step for at in model.position))
         violation_log, name = violations_of(path.owner), type(entity).__name__
-        if (excess := path.excess(end, new[model.tick])) > rounding:
+        if (excess := path.excess(end, new[model.tick], self._max_speed(path))) > rounding:
             detail = f"moved a {name} faster than its max_speed"
             violation_log.note(Offence.SPEED, "refused", detail, entity=entity, excess=excess)
         elif not self._game_allows(entity, model, end):
@@ -178,9 +201,10 @@ class FixValidator:
         """The path between fixes is held to the same rules, give or take its own error."""
         model, tick = path.model, self._store.role.tick
         state = model.at(path.fix, tick)
-        leeway = model.motion.threshold + (model.motion.max_speed or 0) * _LATE_SECONDS
+        max_speed = self._max_speed(path)
+        leeway = model.motion.threshold + max_speed * _LATE_SECONDS
         was = self._store.table_of(entity).save(entity)
-        if path.excess(state, tick) > leeway:
+        if path.excess(state, tick, max_speed) > leeway:
             self._refuse(entity, path)
         elif self._game_allows(entity, model, state):
             for name, at in zip(model.names, model.values, strict=True):

@@ -22,7 +22,7 @@ cdef class InputBuffer:
     cdef InputStats _stats
     cdef bint has_fixes
     cdef object _schema, _violation_log, _fixes, _late_presses
-    cdef i64 _newest, _max_ahead, _slack_tick
+    cdef i64 _newest, _paused_at, _max_ahead, _slack_tick
     cdef double _dt, _slack
     @cython.locals(tick=i64, ahead=i64, new=list, newest=InputCommand, oldest=InputCommand, command=InputCommand)
     cdef read(self, bytes payload, double time)

@@ -34,6 +34,8 @@ class InputBuffer:
         self._stats, self._violation_log = player.inputs, violations_of(player)
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick
+        self._paused_at = 0
+        """The last tick on which the game was paused."""
         self._early: list[InputCommand] = []
         """The commands for ticks that have yet to run, in order."""
         self.has_fixes = False
@@ -79,7 +81,8 @@ class InputBuffer:
                 self._stats.waited += (command.tick - time) * self._dt
                 continue
             self._last = command
-            if self._is_pressed(command.state) and command.tick not in self.spent_presses:
+            is_owed = command.tick > self._paused_at and self._is_pressed(command.state)
+            if is_owed and command.tick not in self.spent_presses:
                 self._late_presses.append(command)
         self.view_times.end_frame()
         if not self._slack_tick or oldest.tick - time < self._slack:
@@ -113,6 +116,13 @@ class InputBuffer:
             self.spent_presses.append(given_for)
         self.make_current(command, self.press_tick)
         return self.current
+
+    def pause(self) -> None:
+        """The game is paused, so no press or delta up to this tick is to be used after it."""
+        self._paused_at = self.current.tick
+        self._late_presses.clear()
+        if self.deltas is not None:
+            self.deltas.drop_through(self._paused_at)
 
     def take_over(self, spent: list[int], owed: list[InputCommand]) -> None:
         """After a handoff, skip the presses that are `spent`, and run those still `owed`."""

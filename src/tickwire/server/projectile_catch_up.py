@@ -13,6 +13,7 @@ from tickwire.game.history import Track
 from tickwire.game.player import Player
 from tickwire.game.schema.shape import TELEPORTS, spliced
 from tickwire.game.tick import run_steps
+from tickwire.game.time_scale import TimeScaleLog
 from tickwire.replication.capture import Capture
 from tickwire.replication.input_commands import plain_moment
 from tickwire.replication.interpolation import LinearInterpolator
@@ -21,7 +22,8 @@ from tickwire.replication.interpolation import LinearInterpolator
 class ProjectileCatchUp:
     """Keeps the recent places of all hitboxes, and steps new projectiles through that past."""
 
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, scales: TimeScaleLog) -> None:
+        self._scales = scales
         self._store = store = capture.store
         self._capture, self._max_rewind = capture, store.schema.ticks(store.game.max_rewind)
         self._waiting: dict[tuple[Player, float], list[Any]] = {}
@@ -50,8 +52,10 @@ class ProjectileCatchUp:
             for missed in range(store.role.tick - round(seen)):
                 if all(row_of(projectile) < 0 for projectile in projectiles):
                     break
+                if not (scale := self._scales.at(round(seen) + missed + 1)):
+                    continue
                 moved = self._move_back(seen + missed, shooter)
-                run_steps(store, projectiles)
+                run_steps(store, projectiles, store.schema.dt * scale)
                 for each in moved:
                     self._restore(*each)
 

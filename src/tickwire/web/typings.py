@@ -20,6 +20,7 @@ from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.schema.table_kinds import DictOf, SetOf
 from tickwire.game.schema.text_kinds import Text
 from tickwire.game.schema.unions import UnionOf
+from tickwire.game.time_scale import has_time_scale
 
 _GAME = ("readonly players: readonly Player[];", "readonly tick: number;")
 
@@ -34,12 +35,13 @@ def declarations(schema: Schema) -> str:
                 families.setdefault(cls.__name__, []).append(_entry("Types", shape.name))
     members = [f"readonly {n}: {' | '.join(each) or 'never'};" for n, each in families.items()]
     controls = [f"{field.name}?: {_given(field.kind)};" for field in schema.controls.fields]
+    scale = ["readonly time_scale: number;"] * has_time_scale(game.cls)
     lines = [
         f"// The types of {game.name}. Written by `tickwire web`.",
         'import type { Grid, Manifest } from "./tickwire.js";',
         "export const manifest: Manifest;",
         _block("export interface Controls", controls),
-        _block("export interface Game", [*_GAME, *_members(game)]),
+        _block("export interface Game", [*_GAME, *scale, *_members(game)]),
         _block("export interface Player", ["readonly id: number;", *player]),
         f"export type Hello = {_given(hello) if hello else 'never'};",
         _block("interface Types", map(_entity, shapes)),

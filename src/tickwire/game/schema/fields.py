@@ -22,6 +22,7 @@ POSITION_HOLDERS = ("pos", "position", "rect")
 """The names of the fields that can hold a whole position."""
 PLAYERS_FIELD = "_tw_players"
 """The game's built-in field that lists its players."""
+TIME_SCALE_FIELD = "_tw_time_scale"
 _OUR_PACKAGE = __name__.rsplit(".", 2)[0] + "."
 
 
@@ -89,7 +90,7 @@ class Field:
     @property
     def is_public(self) -> bool:
         """Whether a game is told when it changes."""
-        return self.name[0] != "_" or self.name == PLAYERS_FIELD
+        return self.name[0] != "_" or self.name in (PLAYERS_FIELD, TIME_SCALE_FIELD)
 
     def describe(self) -> str:
         text = "press" if self.press else self.kind.description
