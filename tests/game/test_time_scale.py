@@ -11,7 +11,6 @@ from tickwire.game.game import schema_of
 from tickwire.testing import Link, Simulation
 from tickwire.web.typings import declarations
 
-
 every_mode = pytest.mark.parametrize(
     "mode", ["server", *(pytest.param(mode, marks=pytest.mark.slow) for mode in MODES)]
 )

@@ -75,6 +75,8 @@ class Features:
     """Whether the game has a grid, in which heroes dig, and whether that has a `cell`."""
     predicted_step: bool
     """Whether the game has one, which kicks back a hero who has fired."""
+    time_scales: tuple
+    """Those that the server picks from. A check may find the game paused."""
 
     @classmethod
     def draw(cls, seed):
@@ -112,6 +114,7 @@ class Features:
             order=random_type(rng, 2, is_fixed=True, refers=False),
             bulk=pick(["none", "none", "edited", "replaced", "replaced on every tick"]),
             tiles=pick(["none", "none", "whole", "by area"]),
+            time_scales=pick([(1,), (0, 1, 1), (0, 0.3, 1, 1.5)]),
         )
 
     def has_rates(self, thing):
@@ -125,6 +128,11 @@ class Controls(tw.Input):
     summon: bool = tw.press()
     dice: int = tw.field(min=0, max=255)
     """If it is not 0, the seed of an edit that the hero makes."""
+    turn: int = tw.delta(min=0, max=2)
+    weapon: int = tw.field(min=0, max=1, hold=True)
+    """Clients always give 1."""
+    is_pressing: bool = False
+    """Clients give it on the frames that have a press."""
 
 
 def with_data(features, base):
@@ -248,6 +256,7 @@ def make_game(features, after_tick):
                 self.game.tiles[int(self.x // CELL), int(self.y // CELL)] = controls.dice
             if self.world.is_authority:
                 self.game.orders.add(comparable(controls.order))
+                self.game.note_controls(self.owner, controls)
 
         @tw.effect
         def point_at(self, other: Thing | None):
@@ -291,6 +300,8 @@ def make_game(features, after_tick):
         notes: list[str]
         ran: list[int] = tw.field(audience="server")
         """The numbers of the clients' calls, as they took effect."""
+        armed: set[int] = tw.field(audience="server")
+        """The players whose weapon has come."""
         told: dict[int, list[int]] = tw.field(audience="server")
         """By player, the numbers of the calls that were made to them."""
         if features.tiles != "none":
@@ -299,6 +310,8 @@ def make_game(features, after_tick):
 
         def __post_init__(self):
             self.heard, self.orders = [], set()
+            self.turns = {}
+            """By a player's key and a tick, the delta that was used."""
             self.arguments = {}
             """By the number of a call, the value that it came with."""
             self.too_soon = []
@@ -308,7 +321,15 @@ def make_game(features, after_tick):
             if features.tiles != "none":  # No cell is ever 0, so a client's 0 was never sent.
                 self.tiles.array[:] = [[1 + y // 7] for y in range(TILES)]
 
+        def note_controls(self, player, controls):
+            self.turns[player.key, self.tick] = controls.turn
+            assert controls.is_pressing or not (controls.fire or controls.summon)
+            assert controls.weapon or player.id not in self.armed
+            if controls.weapon:
+                self.armed.add(player.id)
+
         def on_join(self, player):
+            self.armed.discard(player.id)
             if not player.owned(Hero):
                 place = features.position.at(60 * player.id % SIZE, 0)
                 self.world.spawn(types["Hero"](**place, team=1), owner=player)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from random_values import comparable, draw
 from support import run_until
@@ -34,6 +34,8 @@ class Script:
         self.unanswered = defaultdict(list)
         """By client, each pending request, with the id of the thing that it changes."""
         self.orders = {comparable(self.sim.game.controls().order)}
+        self.turned = Counter()
+        """By a player's key, the sum of the deltas that they have given."""
         self.is_still, self.has_lost_state = True, False
 
     def play(self):
@@ -80,14 +82,19 @@ class Script:
             self.oracle.check_frame(client)
             self.check_order(client)
         if self.is_still:
-            return client.game.controls()
-        return client.game.controls(
+            return client.game.controls(weapon=1)
+        self.turned[self.identities[client].key] += 1
+        controls = client.game.controls(
             **{axis: dice.choice([-1, 0, 1, 1]) for axis in ("dx", "dy")},
             fire=dice.random() < 0.12,
             summon=dice.random() < 0.05,
             dice=dice.randrange(256) if dice.random() < 0.2 else 0,
             order=self.noted_order(dice),
+            turn=1,
+            weapon=1,
         )
+        controls.is_pressing = controls.fire or controls.summon
+        return controls
 
     def noted_order(self, dice):
         self.orders.add(comparable(order := draw(self.features.order, dice, [])))
@@ -115,6 +122,8 @@ class Script:
         things = self.sim.game.world.all(tw.Entity)
         busy = self.rng.choice([self.sim.game, *things])
         for _ in range(ticks):
+            if (tick := self.sim.game.tick) % 6 == 0:
+                self.sim.game.time_scale = random.Random(tick).choice(self.features.time_scales)
             if self.features.bulk == "replaced on every tick":
                 busy.bulk, busy.revision = new_bulk(self.rng)[:200], busy.revision + 1
             for _ in range(self.rng.choice([0, 0, 1, 2, 12])):
@@ -145,6 +154,9 @@ class Script:
         for client in self.clients:
             assert client.connected, client.error
             self.oracle.check_view(client, game)
+            assert client.game.time_scale == game.time_scale
+        for key, given in self.turned.items():
+            assert sum(turn for (by, _), turn in game.turns.items() if by == key) <= given
         check_calls(game, self.requests, self.clients, self.arguments)
         assert game.orders <= self.orders
         assert not self.sim.stats.violations

@@ -22,6 +22,8 @@ from .fields import FORMS, Position, random_data, with_logged_edits
 
 TIMEOUT, GRACE = 1.5, 3
 KEPT = TIMEOUT + GRACE
+TURNS = 20
+"""The sum of the deltas that each peer gives."""
 
 
 @dataclass
@@ -79,6 +81,9 @@ def make_game(rng, data):
         tag: int = 0
         dice: int = tw.field(min=0, max=255)
         value: annotation(data.input)
+        turn: int = tw.delta(min=0, max=1)
+        weapon: int = tw.field(min=0, max=1, hold=True)
+        is_pressing: bool = False
 
     class Unit(data.position.added_to(with_logged_edits(data.fields, tw.Entity))):
         parts: list[Part]
@@ -86,6 +91,8 @@ def make_game(rng, data):
         moves: int
         born: int
         age: int
+        turned: int
+        weapon: int
         shots: int
 
         def make(self, source):
@@ -108,7 +115,11 @@ def make_game(rng, data):
 
     class Driven(Unit):
         def control(self, controls, dt):
-            self.has_order = controls.order
+            is_stripped = (controls.fire or controls.order) and not controls.is_pressing
+            self.turned += controls.turn
+            self.game.mistakes += is_stripped or controls.weapon < self.weapon or not dt
+            self.game.mistakes += self.turned > TURNS
+            self.has_order, self.weapon = controls.order, controls.weapon
             self.game.orders += controls.order
             if controls.fire:
                 self.make(1)
@@ -159,7 +170,10 @@ def make_game(rng, data):
                     unit.make(2)
 
         def step(self, dt):
+            if self.tick % 7 == 0:
+                self.time_scale = 1
             for unit in self.world.all(Unit):
+                unit.age += bool(unit.born and not dt)  # In a pause, predicted_step does not run.
                 if unit.has_order or (self.tick + unit.owner.id) % 5 == 0:
                     unit.make(2)
 
@@ -175,6 +189,7 @@ def make_game(rng, data):
         def build(self, call: int, value: Argument) -> Argument:
             self.mistakes += comparable(value) != comparable(value_for(call, data.argument))
             self.note(call, [], [])
+            self.time_scale = (1, 0.5, 0)[call % 3]
             for unit in self.world.all(Unit):
                 if unit.owner is self.caller:
                     unit.make(3 + call % 7)
@@ -218,6 +233,7 @@ class Trial:
         self.links = [
             Link(rng.choice([0, 0.05, 0.2]), 0.005, rng.choice([0, 0.03])) for _ in range(count)
         ]
+        self.turned = Counter()
         self.calls, self.waiting, self.crashed, self.is_calling = [], [], [], True
         self.peers = [
             self.sim.join(link, self.play, 30, hello=n) for n, link in enumerate(self.links)
@@ -238,7 +254,11 @@ class Trial:
         fire, order = rng.random() < 0.1, rng.random() < 0.1
         tag, dice = part.tag if part else 0, peer.stats.frames // 8 % 256
         value = value_for(dice, self.data.input)
-        return self.game.controls(fire=fire, order=order, aim=part, tag=tag, dice=dice, value=value)
+        controls = self.game.controls(aim=part, tag=tag, dice=dice, value=value, weapon=1)
+        controls.fire, controls.order, controls.is_pressing = fire, order, fire or order
+        controls.turn = int(fire and self.turned[peer] < TURNS)
+        self.turned[peer] += controls.turn
+        return controls
 
     def command(self, peer, call, part, parts):
         if part is None or call % 4 == 0:
