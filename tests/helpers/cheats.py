@@ -13,8 +13,8 @@ def rewrite_commands(client, change):
     """`change(command)` alters each tick's input before it is sent."""
     take = core_of(client).inputs.take
 
-    def forged(tick, moment):
-        command = take(tick, moment)
+    def forged(tick, moment, **options):
+        command = take(tick, moment, **options)
         change(command)
         return command
 
