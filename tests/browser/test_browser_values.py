@@ -201,3 +201,11 @@ def test_the_default_page_finds_positions_in_vectors_and_rects(new_page):
         page.wait_for_function("labels.Cart && labels.Bat && labels['Digger (you)']")
         cart, me, bat = page.evaluate("[labels.Cart, labels['Digger (you)'], labels.Bat]")
         assert cart[0] < me[0] < bat[0] and bat[1] < me[1] < cart[1]
+
+
+def test_a_page_reads_the_time_scale(quarry):
+    page, edit = quarry
+    assert page.evaluate("game.time_scale") == 1
+    edit(lambda game: setattr(game, "time_scale", 0.25))
+    page.wait_for_function("change('time_scale')")
+    assert page.evaluate("[game.time_scale, change('time_scale').new]") == [0.25, 0.25]
