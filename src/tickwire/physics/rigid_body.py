@@ -185,7 +185,7 @@ class BoundBody:
     def _dt(self) -> float:
         if (store := store_of(self._entity)) is None:
             raise UsageError("a force needs an entity that has been spawned")
-        return float(store.schema.dt)
+        return float(store.schema.dt * store.role.time_scale)
 
     def _push(self, x: float, y: float, turning: float) -> None:
         entity, fields = self._entity, self._type.fields
