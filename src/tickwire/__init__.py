@@ -32,6 +32,7 @@ from tickwire.game.schema.hitboxes import Box, Capsule, Circle, Sphere
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.interest import Always, Group, Radius, Rule
 from tickwire.game.schema.motion import DeadReckoning, Hermite, Linear
+from tickwire.game.schema.near import Near
 from tickwire.game.schema.number_kinds import Quaternion
 from tickwire.game.schema.options import angle, delta, field, grid, press, rotation
 from tickwire.game.schema.structure_types import structure
@@ -69,6 +70,7 @@ __all__ = [
     "LineOfSight",
     "Linear",
     "LogFilter",
+    "Near",
     "Player",
     "Quaternion",
     "Radius",

@@ -41,6 +41,7 @@ def test_the_architecture_page_names_only_code_that_exists():
     [
         "guide",
         "latency",
+        "contact",
         "interest",
         "players",
         "security",

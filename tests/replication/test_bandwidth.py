@@ -314,7 +314,7 @@ def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypa
     shared, cache_end = transcript()
     prepare = Broadcast.prepare
     monkeypatch.setattr(
-        Broadcast, "prepare", lambda self, tick, _, fixes: prepare(self, tick, 1, fixes)
+        Broadcast, "prepare", lambda self, tick, _, *rest: prepare(self, tick, 1, *rest)
     )
     alone, untaped = transcript()
     assert shared == alone

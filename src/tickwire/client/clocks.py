@@ -153,6 +153,10 @@ class ViewClock:
         self._lag.advance(frame)
         self._arrival.advance(frame)
 
+    def skip_to(self, tick: int) -> None:
+        """Draw this tick at once, and until its usual time has come."""
+        self.time = max(self.time, tick)
+
     def moment(self, now: float, ticks: list[int], beyond: float, fixed: float | None) -> ViewTime:
         """Never runs backward, nor more than `beyond` seconds past the newest of these snapshots.
 

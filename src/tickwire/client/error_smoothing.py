@@ -20,10 +20,10 @@ class ErrorSmoother:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._error: list[float] = []
-        self._began = 0.0
+        self._began, self._seconds = 0.0, FADE_SECONDS
 
     def is_over(self, now: float) -> bool:
-        return not self._error or now - self._began >= FADE_SECONDS
+        return not self._error or now - self._began >= self._seconds
 
     def hide(self, before: State, after: State, now: float) -> None:
         """Go on drawing as if `before` had not just become `after`, unless that is a teleport."""
@@ -35,4 +35,8 @@ class ErrorSmoother:
     def apply(self, state: State, now: float) -> State:
         if self.is_over(now):
             return state
-        return self._layout.displace(state, self._error, error_left(now - self._began))
+        return self._layout.displace(state, self._error, self.weight(now - self._began))
+
+    def weight(self, seconds: float) -> float:
+        """The share of the difference that is still drawn so long into the fade."""
+        return float(error_left(seconds))

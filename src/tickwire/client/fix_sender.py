@@ -1,6 +1,7 @@
 """Dead reckoning with the owner as sender: the client's side. Its fixes ride with its inputs."""
 
-from tickwire.client.predicted_world import PredictedWorld, PredictionStatus
+from tickwire.client.predicted_entity import PredictionStatus
+from tickwire.client.predicted_world import PredictedWorld
 from tickwire.codec.buffers import Writer
 from tickwire.codec.lanes import State
 from tickwire.game.schema.shape import TELEPORTS, spliced
@@ -16,6 +17,7 @@ class FixSender:
     def __init__(self, world: PredictedWorld) -> None:
         self._world = world
         self._models = owner_sent(world)
+        self.applies = bool(self._models)
         self._fix_makers: dict[int, FixMaker] = {}
         self._received: dict[int, State] = {}
         self._halted: set[int] = set()
@@ -49,6 +51,8 @@ class FixSender:
 
     def take_server_changes(self) -> None:
         """Take the fields that the server has changed, and its position after a teleport."""
+        if not self.applies:
+            return
         ours = [e for e in self._world.living() if e.status is PredictionStatus.OWNER_SENT]
         self._fix_makers = {
             each.id: self._fix_makers.get(each.id) or FixMaker(self._models[each.table.index])

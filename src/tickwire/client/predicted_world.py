@@ -1,24 +1,21 @@
 """The world that predicted code runs in: its own entities, among others as they were drawn."""
 
 import builtins
-import enum
 from typing import Any
 
-from tickwire.client.delayed_changes import DelayedChanges
-from tickwire.client.error_smoothing import ErrorSmoother
-from tickwire.client.shared_locals import SharedLocals
+from tickwire.client.predicted_entity import PredictedEntity, PredictionStatus
 from tickwire.client.view import View
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import twin_of
 from tickwire.game.handles import row_of
-from tickwire.game.history import NEVER, Track
+from tickwire.game.history import NEVER
 from tickwire.game.player import Player
 from tickwire.game.role import Role
 from tickwire.game.schema.dropped_writes import note_dropped
 from tickwire.game.schema.fields import TIME_SCALE_FIELD
-from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, slot_of
+from tickwire.game.schema.ids import EVERYONE, LOCAL_IDS, SHARED, slot_of
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.shape import OWNER, TELEPORTS, spliced
+from tickwire.game.schema.shape import OWNER, spliced
 from tickwire.game.sprites import leave_groups
 from tickwire.game.store import GAME_ID
 from tickwire.game.table import Table
@@ -26,47 +23,6 @@ from tickwire.replication.hidden_references import named_in
 from tickwire.replication.input_commands import plain_moment
 from tickwire.replication.interpolated_store import KEEP, InterpolatedStore
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
-
-
-class PredictionStatus(enum.Enum):
-    """How a predicted entity is kept in line with the server's."""
-
-    CHECKED = enum.auto()
-    """Compared with each snapshot."""
-    PROVISIONAL = enum.auto()
-    """Spawned here, and shown only until the view's time reaches the server's entity."""
-    OWNER_SENT = enum.auto()
-    """We send its position, so it is never rolled back."""
-
-
-class PredictedEntity:
-    """An entity that this client runs, with its exact state for each recent tick."""
-
-    def __init__(self, entity: Any, table: Table, status: PredictionStatus, born: int) -> None:
-        self.entity = entity
-        self.id: int = entity.id
-        self.table = table
-        self.layout = table.shape.layout
-        self.status = status
-        self.born = self.checked = born
-        self.died = NEVER
-        self.checked_late = -1
-        """The tick of the last late state that was checked: see `large_values`."""
-        self.delayed = DelayedChanges(table.shape)
-        self.history = Track(self.layout)
-        self.fade = ErrorSmoother(self.layout)
-        self.locals = SharedLocals(entity)
-
-    @property
-    def state(self) -> State:
-        return self.history.states[-1]
-
-    def shown(self, time: float, now: float) -> State:
-        """The state to draw: between the last two ticks, plus the fading correction."""
-        ticks, states, state = self.history.ticks, self.history.states, self.state
-        if len(states) > 1 and time < ticks[-1] and state[TELEPORTS] == states[-2][TELEPORTS]:
-            state = self.layout.blend(states[-2], state, max(time - ticks[-1] + 1, 0.0), state)
-        return self.fade.apply(state, now)
 
 
 class PredictedWorld(InterpolatedStore):
@@ -82,6 +38,8 @@ class PredictedWorld(InterpolatedStore):
         """The indexes of the types that predicted code has spawned here."""
         self.driven = [set(shape.position_lanes()) for shape in view.schema.shapes]
         """By type, the lanes that predicted code changes. Other changes are not corrections."""
+        self._lists: dict[str | None, list[PredictedEntity]] = {}
+        """What `having` has returned since an entity last came or went."""
         self._hidden: dict[int, tuple[Table, int]] = {}
         self._placeholders: dict[int, tuple[int, Any]] = {}
         """What our code has spawned that is not predicted, by id, each with its tick. They are in
@@ -141,7 +99,11 @@ class PredictedWorld(InterpolatedStore):
         shape, player = table.shape, self.receiver.player
         if shape.owner_sent:
             return PredictionStatus.OWNER_SENT if state[OWNER] == player else None
-        ours = shape.predictor(id, state[OWNER]) in (EVERYONE, slot_of(player))
+        predictor = shape.predictor(id, state[OWNER])
+        if predictor == SHARED:  # What we have spawned is ours until the server says otherwise.
+            ours = id in self.receiver.shared or id not in self.receiver.replicas
+        else:
+            ours = predictor in (EVERYONE, slot_of(player))
         return PredictionStatus.CHECKED if ours else None
 
     @property
@@ -162,13 +124,28 @@ class PredictedWorld(InterpolatedStore):
         return self._time_scale != before
 
     def living(self) -> list[PredictedEntity]:
-        return [each for _, each in sorted(self.predicted.items()) if each.died == NEVER]
+        """The predicted entities that have not been despawned, in id order. Do not change it."""
+        return self.having(None)
+
+    def having(self, method: str | None) -> list[PredictedEntity]:
+        """Those of the `living` whose types have this method, or with None all of them."""
+        if method not in self._lists:
+            living = (each for _, each in sorted(self.predicted.items()) if each.died == NEVER)
+            self._lists[method] = [each for each in living if each.has(method)]
+        return self._lists[method]
+
+    def is_always_sent(self, each: PredictedEntity) -> bool:
+        """Whether it is in every snapshot. If not, it is left out while it is at rest."""
+        shape = each.table.shape
+        is_ours = each.state[OWNER] == self.receiver.player
+        return not shape.is_shared or (shape.controlled and is_ours)
 
     def adopt(self, table: Table, id: int, status: PredictionStatus, state: State) -> None:
         """Start to predict an entity, from its state in the newest snapshot."""
         entity = self.entities[id] if id in self.entities else self.create(table, id)
         each = self._include(PredictedEntity(entity, table, status, self.receiver.newest))
         each.history.put(each.born, state)
+        each.agreed = state
         if self.new_copies.pop(builtins.id(entity), None) is not None:
             self._adopted.append(entity)
         table.load(entity, state)
@@ -210,7 +187,7 @@ class PredictedWorld(InterpolatedStore):
             leave_groups([entity])
         each = None if self.role.muted else self.predicted.get(entity.id)
         if each and each.died == NEVER and each.status is not PredictionStatus.OWNER_SENT:
-            each.died = self.role.tick
+            each.died, self._lists = self.role.tick, {}
             self.remove(each.entity)
             self.overrides[each.table.index][each.id] = None
         elif row_of(entity) >= 0:
@@ -224,6 +201,7 @@ class PredictedWorld(InterpolatedStore):
     def release(self, each: PredictedEntity, hide_until: int = 0) -> None:
         """Stop predicting it. It is hidden until then, or it would be drawn again in the past."""
         del self.predicted[each.id]
+        self._lists = {}
         if each.died == NEVER:
             self.remove(each.entity)
         self.overrides[each.table.index][each.id] = None
@@ -266,17 +244,20 @@ class PredictedWorld(InterpolatedStore):
 
     def record(self, each: PredictedEntity) -> None:
         """Add the tick that has just run to its history."""
-        before, state = each.state, each.table.save(each.entity)
-        each.history.put(self.role.tick, state)
+        shape, before, state = each.table.shape, each.state, each.table.save(each.entity)
+        if shape.owner_only and shape.is_shared and before[OWNER] != self.receiver.player:
+            # Another player's input must not tell us what only they may know.
+            each.table.load(each.entity, state := shape.for_others(state, in_steps=False))
         if state != before:
+            each.history.put(self.role.tick, state)
             changed = (at for at, item in enumerate(state) if item != before[at])
             self.driven[each.table.index].update(changed)
-        for field in each.table.shape.unsent:
+        for field in shape.unsent:
             setattr(each.entity, field.name, field.default)
 
     def _include(self, each: PredictedEntity) -> PredictedEntity:
         self.set_access(each.entity, Access.WRITE)
-        self.predicted[each.id] = each
+        self.predicted[each.id], self._lists = each, {}
         self.overrides[each.table.index][each.id] = KEEP
         self._hidden.pop(each.id, None)
         return each

@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from tickwire.client.predicted_world import PredictedEntity, PredictedWorld, PredictionStatus
+from tickwire.client.predicted_entity import PredictedEntity, PredictionStatus
+from tickwire.client.predicted_world import PredictedWorld
 from tickwire.codec.lanes import State
 from tickwire.game.events import Misprediction
 from tickwire.game.history import NEVER
 from tickwire.game.logs import log
-from tickwire.game.schema.shape import spliced
+from tickwire.game.schema.shape import OWNER, spliced
 from tickwire.replication.snapshot_receiver import Replica
 
 Rerun = Callable[[PredictedEntity, int, State, int], State]
@@ -32,6 +33,8 @@ class Reconciler:
         self.reports: deque[Misprediction] = deque(maxlen=_REPORTS_KEPT)
         self._world = world
         self._corrected, self._has_warned = -1, False
+        self._guessed_wrong = -NEVER
+        """The last tick at which another player's input was not what we had guessed."""
 
     def examine(self, predicted_to: int, enabled: bool) -> bool:
         """Whether the ticks since the snapshot must be run again."""
@@ -44,20 +47,37 @@ class Reconciler:
         return self._adopt(enabled) or differs
 
     def _adopt(self, enabled: bool) -> bool:
-        world, tick, adopted = self._world, self._world.receiver.newest, False
+        world, receiver, adopted = self._world, self._world.receiver, False
+        ids = receiver.shared.keys() - world.predicted.keys() if enabled else set()
         for table in world.tables:
             shape = table.shape
             predicted = enabled and (shape.predicted or table.index in world.spawns_here)
-            if not (predicted or shape.owner_sent):
+            if shape.owner_sent or (predicted and not shape.is_shared):
+                ids |= receiver.tracks[table.index].keys() - world.predicted.keys()
+        for id in ids:
+            replica = receiver.replicas[id]
+            table = world.tables[replica.type]
+            if replica.gone != NEVER or not (table.shape.owner_sent or self._is_current(replica)):
                 continue
-            for id in world.receiver.tracks[table.index].keys() - world.predicted.keys():
-                replica = world.receiver.replicas[id]
-                if replica.gone != NEVER or not (shape.owner_sent or replica.ticks[-1] == tick):
-                    continue
-                if status := world.status_for(table, id, replica.states[-1]):
-                    world.adopt(table, id, status, _exact(replica))
-                    adopted = True
+            if status := world.status_for(table, id, replica.states[-1]):
+                world.adopt(table, id, status, _exact(replica))
+                self._take_guess(world.predicted[id], replica)
+                adopted = True
         return adopted
+
+    def _is_current(self, replica: Replica) -> bool:
+        """Whether its last state is known to be the one at the newest snapshot's tick."""
+        receiver = self._world.receiver
+        is_at_rest = replica.id in receiver.shared and receiver.complete == receiver.newest
+        return is_at_rest or replica.ticks[-1] == receiver.newest
+
+    def _take_guess(self, each: PredictedEntity, replica: Replica) -> bool:
+        """Returns whether the input with which we run another player's entity has changed."""
+        is_anothers = replica.states[-1][OWNER] not in (0, self._world.receiver.player)
+        before, each.guess = each.guess, replica.input if is_anothers else ()
+        if each.guess != before:
+            self._guessed_wrong = self._world.receiver.newest
+        return each.guess != before
 
     def _examine(self, each: PredictedEntity, tick: int, predicted_to: int) -> bool:
         world, replica = self._world, self._world.receiver.replicas.get(each.id)
@@ -74,23 +94,34 @@ class Reconciler:
         if world.status_for(each.table, each.id, replica.states[-1]) is not each.status:
             world.release(each)
             return True
-        fresh = replica.ticks[-1] == tick and (each.checked < tick or replica.exact_tick == tick)
+        fresh = self._is_current(replica) and (each.checked < tick or replica.exact_tick == tick)
         if not fresh or each.status is PredictionStatus.OWNER_SENT:
             return False
-        theirs, ours = _exact(replica), each.history.at(tick)
+        has_new_guess = each.table.shape.is_shared and self._take_guess(each, replica)
+        is_as_it_was = replica.ticks[-1] <= each.checked < tick and bool(each.agreed)
+        theirs, ours = each.agreed if is_as_it_was else _exact(replica), each.history.at(tick)
         if dead:
             self._report(each, "exists", False, True)
             world.revive(each)
-        elif ours is not None and tick <= predicted_to:
-            theirs = self._compare(each, replica, ours, theirs)
-        each.checked = tick
-        each.history.put(tick, theirs)
-        return dead or theirs != ours
+        elif ours is not None and tick <= predicted_to and not (is_as_it_was and ours == theirs):
+            theirs = self._compare(each, replica, ours, theirs, is_as_it_was)
+        each.checked, each.agreed = tick, theirs
+        if theirs != ours:
+            each.history.put(tick, theirs)
+        return dead or has_new_guess or theirs != ours
 
     def _compare(
-        self, each: PredictedEntity, replica: Replica, ours: State, theirs: State
+        self,
+        each: PredictedEntity,
+        replica: Replica,
+        ours: State,
+        theirs: State,
+        is_as_it_was: bool,
     ) -> State:
-        """Report any field that was predicted wrongly, and return the state to go on from."""
+        """Report any field that was predicted wrongly, and return the state to go on from.
+
+        `is_as_it_was` says that the entity is at rest, so that `theirs` is from the last check.
+        """
         layout, shape, tick = each.layout, each.table.shape, replica.ticks[-1]
         rounded, wire = layout.quantise(ours), replica.states[-1]
         if replica.late_by:
@@ -104,7 +135,7 @@ class Reconciler:
             field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
             values = (shape.value_of(field, state, self._world) for state in (ours, theirs))
             self._report(each, field.public_name, *values)
-        if replica.exact_tick == replica.ticks[-1]:
+        if wrong if is_as_it_was else replica.exact_tick == replica.ticks[-1]:
             return theirs
         return spliced(ours, theirs, wrong)
 
@@ -133,7 +164,8 @@ class Reconciler:
 
     def _warn_if_steady(self, tick: int) -> None:
         is_recent = tick - self.reports[0].tick < self._world.schema.ticks(_STEADY_SECONDS)
-        if len(self.reports) == _REPORTS_KEPT and is_recent:
+        is_explained = self._guessed_wrong >= self.reports[0].tick
+        if len(self.reports) == _REPORTS_KEPT and is_recent and not is_explained:
             self._has_warned = True
             advice = "'tickwire check' may find why"
             log.warning("prediction is steadily wrong, as at %s. %s", self.reports[-1], advice)

@@ -16,6 +16,7 @@ from tickwire.replication.call_handling import may_call
 from tickwire.replication.messages import CallMessage
 
 _DROPPED = "calls are dropped in predicted code"
+_IGNORING_ERRORS = ErrorGuard(lambda error: None)
 
 
 class ViewRole(Role):
@@ -48,6 +49,14 @@ class PredictionRole(RepeatedRole):
         super().__init__(view.random.randbytes(32), view.guard)
         self._view = view
         self._effects = effects
+
+    def act(self, entity: Any, controlling: bool = False) -> None:
+        """Some errors are not the game's. What the old states of muted code name may have gone,
+        and another player's `control` may lack the fields that only they are sent.
+        """
+        super().act(entity, controlling)
+        is_guessed = controlling and entity.owner is not self._view.me
+        self.guard = _IGNORING_ERRORS if self.muted or is_guessed else self._view.guard
 
     def player(self, id: int) -> Player | None:
         return self._view.player(id)

@@ -5,8 +5,9 @@ import math
 from tickwire.client.clocks import InputClock, ViewClock, copies_for
 from tickwire.client.effects import EffectLog
 from tickwire.client.input_sender import InputSender
-from tickwire.client.predicted_world import PredictedEntity, PredictionStatus
+from tickwire.client.predicted_entity import PredictedEntity, PredictionStatus
 from tickwire.client.prediction import Predictor
+from tickwire.client.timeline_blends import Overrides
 from tickwire.client.tuning import Tuning
 from tickwire.client.view import View
 from tickwire.codec.lanes import State
@@ -52,6 +53,7 @@ class ClientTimeline:
     def follow(self, receiver: SnapshotReceiver, now: float) -> None:
         """Go on with the snapshots of another zone of the same world."""
         self.predictor.world.follow(receiver)
+        self.predictor.levels.skip_past(self.moment.time)
         self._view.change_zone(receiver, now)
 
     def note(self, header: SnapshotHeader, slip: int, now: float) -> None:
@@ -68,16 +70,27 @@ class ClientTimeline:
         """
         frame, self._now, connection = now - self._now, now, connections[0]
         receiver, clock = self._view.receiver, self._view_clock
-        if self._has_new_snapshot and reconciles:
-            self.predictor.reconcile(now, tuning.prediction)
+        is_loading, is_new_level = self.predictor.levels.is_loading(now), False
+        if self._has_new_snapshot and reconciles and not is_loading:
+            is_new_level = self.predictor.levels.enter()
+            self.predictor.reconcile(now, tuning.prediction, is_new_level=is_new_level)
         self._run_ticks(now, frame, connections, tuning)
         loss = connection.received_packets.seen.loss()
         clock.note_frame(now, frame, self._slipped, receiver.newest, loss)
         extrapolates = tuning.extrapolation and self.predictor.world.time_scale > 0
         beyond = self._schema.extrapolation if extrapolates else 0.0
-        self.moment = clock.moment(now, receiver.ticks, beyond, tuning.fixed_buffer)
+        ticks = receiver.ticks
+        if is_loading:
+            ticks, beyond = [at for at in ticks if at < receiver.level_changed] or ticks, 0.0
+        if is_new_level:
+            clock.skip_to(receiver.newest)
+        self.moment = clock.moment(now, ticks, beyond, tuning.fixed_buffer)
         if not tuning.interpolation or connection.closed:
-            self.moment = plain_moment(receiver.newest)
+            self.moment = plain_moment(ticks[-1])
+        if is_new_level:
+            self._view.fade_all(self.moment, now)
+        if self.predictor.delays.applies:
+            self.predictor.delays.update(self.predictor.tick, frame)
         self.frames += 1
         self.starved_frames += clock.starved
         self._draw(now, tuning.eager)
@@ -114,13 +127,16 @@ class ClientTimeline:
             each.send_state(payload, receipt)
 
     def _draw(self, now: float, eager: bool) -> None:
-        view, world, time = self._view, self.predictor.world, self._input_clock.time
-        for each in self.predictor.release_spawns(self.moment):
-            view.fade_from(each.table, each.id, each.shown(time, now), self.moment, now)
-        living = world.living()
-        view.overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
+        view, world, tick = self._view, self.predictor.world, self.predictor.tick
+        time = min(max(self._input_clock.time, tick - 1), tick)
+        self.predictor.release_spawns(self.moment)
+        living, levels = world.living(), self.predictor.levels
+        if levels.applies:
+            living = [each for each in living if not levels.has_left(each)]
+        predicted: Overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
         for each in living:
-            view.overrides[each.table.index][each.id] = self._shown(each, time, now)
+            predicted[each.table.index][each.id] = self._shown(each, time, now)
+        view.take_prediction(predicted, self.moment, now, time)
         followed = [each for each in living if each.status is not PredictionStatus.OWNER_SENT]
         view.reconciled = {each.id: each.checked for each in followed}
         new = [each.id not in view.entities for each in living]
@@ -134,7 +150,7 @@ class ClientTimeline:
         view.receiver.needed_from = earliest - reach
 
     def _shown(self, each: PredictedEntity, time: float, now: float) -> State:
-        state, moment, type = each.shown(time, now), self.moment, each.table.index
+        state, moment, type = each.fade.apply(each.drawn(time), now), self.moment, each.table.index
         if not each.table.shape.collections or each.status is not PredictionStatus.CHECKED:
             return state
         track = self._view.receiver.tracks[type].get(each.id)

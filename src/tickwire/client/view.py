@@ -7,6 +7,7 @@ from tickwire.client.clocks import moment_among
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.predicted_cells import PredictedCells
 from tickwire.client.roles import ViewRole
+from tickwire.client.timeline_blends import Overrides, TimelineBlends
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned, expect_change
 from tickwire.game.history import ViewTime
@@ -39,6 +40,7 @@ class View(InterpolatedStore):
         """The game's players on the last frame."""
         self._now = 0.0
         self._fades: dict[int, ErrorSmoother] = {}
+        self._blends = TimelineBlends(schema)
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
@@ -57,6 +59,7 @@ class View(InterpolatedStore):
     def clear(self) -> None:
         """Despawn every entity."""
         moment, self.overrides = self.moment, [{} for _ in self.tables]
+        self._blends = TimelineBlends(self.schema)
         self.follow(SnapshotReceiver(self.schema))
         if moment:
             self.show(moment, self._now, has_new_snapshot=False, eager=True)
@@ -64,13 +67,33 @@ class View(InterpolatedStore):
     def change_zone(self, receiver: SnapshotReceiver, now: float) -> None:
         """Draw from another zone, and smooth over the tick or so by which its entities differ."""
         self.receiver, self._tracks = receiver, receiver.tracks
-        if self.moment is None:
-            return
+        if self.moment is not None:
+            self.fade_all(self.moment, now)
+
+    def fade_all(self, moment: ViewTime, now: float) -> None:
+        """Hide the jump from the last frame to this moment, in all that is not predicted."""
         for table in self.tables[1:]:
             for id, shown in self._shown[table.index].items():
                 if id not in self.overrides[table.index]:
                     self._fades.pop(id, None)
-                    self.fade_from(table, id, shown, self.moment, now)
+                    self._blends.cancel(table.index, id)
+                    if state := self._interpolated(table.index, id, moment):
+                        self._fades[id] = ErrorSmoother(table.shape.layout)
+                        self._fades[id].hide(shown, state, now)
+
+    def take_prediction(self, states: Overrides, moment: ViewTime, now: float, time: float) -> None:
+        """Give the next frame what prediction draws, which is at the tick `time`."""
+
+        def in_the_past(type: int, id: int) -> State | None:
+            state = self._interpolated(type, id, moment) if id in self._shown[type] else None
+            return self._fades[id].apply(state, now) if state and id in self._fades else state
+
+        self._blends.begin_frame(now, moment.time, (time - moment.time) * self.schema.dt)
+        self.overrides = self._blends.take(states, self.receiver, in_the_past)
+
+    def _interpolated(self, type: int, id: int, moment: ViewTime) -> State | None:
+        track = self.receiver.tracks[type].get(id)
+        return self.interpolators[type].drawn(track, moment) if track else None
 
     def show(self, moment: ViewTime, now: float, has_new_snapshot: bool, eager: bool) -> None:
         """Draw one frame. `has_new_snapshot` says whether one has come since the last."""
@@ -83,12 +106,6 @@ class View(InterpolatedStore):
         self.look(moment)
         for table in self.tables if eager else self.tables[:1]:
             self._draw(table)
-
-    def fade_from(self, table: Table, id: int, shown: State, moment: ViewTime, now: float) -> None:
-        """Hide the jump from where prediction, or another zone, has `shown` an entity."""
-        track = self.receiver.tracks[table.index].get(id)
-        if track and (state := self.interpolators[table.index].drawn(track, moment)):
-            self._fades.setdefault(id, ErrorSmoother(track.layout)).hide(shown, state, now)
 
     def _converge(self, last: ViewTime) -> None:
         """Fade out the jump that a late dead reckoning fix makes in an entity's drawn path."""
@@ -109,6 +126,7 @@ class View(InterpolatedStore):
             self._on_path |= states
         for id in self._fades.keys() & states.keys():
             states[id] = self._fades[id].apply(states[id], self._now)
+        self._blends.adjust(table.index, states)
         if table.shape.grids:
             self.predicted_cells.apply(table.index, states, self.time)
 

@@ -14,3 +14,4 @@ cdef class PlayerStatus:
     cdef public double rtt, lag
     cdef public i64 thinned
     cdef public list viewpoints
+    cdef public set shared

@@ -41,3 +41,5 @@ class PlayerStatus:
         """How many snapshots were skipped, or left out something due, for want of bandwidth."""
         self.viewpoints: list[Any] | None = None
         """`player.viewpoint`, as a list of entities and (x, y, z) points, if the game set it."""
+        self.shared: set[int] = set()
+        """The ids of the entities of shared types that their client predicts."""

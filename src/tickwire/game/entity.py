@@ -10,6 +10,7 @@ from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, 
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.interest import Interest
+from tickwire.game.schema.near import Near
 from tickwire.game.schema.references import Referent
 
 ENTITY_HOOKS = ("control", "step", "constrain", "may_move")
@@ -58,8 +59,8 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
     For a type checker, `class Ship(tw.Entity["Arena"])` says what `self.game` is.
     """
 
-    predicted_by: ClassVar[Literal["owner", "all", "nobody"]] = "owner"
-    """By default: its owner if it has `control`, or else whoever's predicted code spawned it."""
+    predicted_by: ClassVar[Literal["owner", "all", "nobody"] | Near] = "owner"
+    """If this is left out: its owner if it has `control`, or else whoever's code spawned it."""
     starts_in_past: ClassVar[bool] = False
     """If spawned in `control`, it starts at the moment that the player saw, and catches up."""
     interest: ClassVar[Interest | None] = None

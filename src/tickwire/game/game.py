@@ -248,7 +248,8 @@ def _schema(cls: type[Game]) -> Schema:
             raise DeclarationError(f"{name}.entities: {entity!r} is not a subclass of tw.Entity")
         if entity.__name__ in shapes:
             raise DeclarationError(f"{name}.entities has two classes named {entity.__name__}")
-        if entity._tw_shape.predicted and cls.controls is Input:
+        shape = entity._tw_shape
+        if shape.predicted and (shape.controlled or shape.is_shared) and cls.controls is Input:
             cause = "control" if hasattr(entity, "control") else "predicted_by"
             raise DeclarationError(
                 f"{entity.__name__}.{cause} needs {name}.controls, as in 'controls = Controls'"

@@ -45,6 +45,8 @@ class Role:
     """
 
     is_authority = False
+    has_clients = True
+    """False between peers, who all run everything, whatever a type's `predicted_by` says."""
     is_inert = False
     """Whether spawns and despawns are dropped, as they are in the `__post_init__` of a copy."""
 
@@ -92,12 +94,14 @@ class Role:
         if self._controlling and shape.predicted:
             slot = slot_of(owner.id) if owner else NOBODY
         else:
-            slot = shape.simulator(actor.id, owner.id if owner else 0)
+            is_owned = owner is not None and (self.has_clients or shape.controlled)
+            slot = shape.simulator(actor.id, owner.id if is_owned else 0)
         return slot if slot in self.seeds else NOBODY
 
     @property
     def random(self) -> Random:
-        if (slot := self.slot) == NOBODY:
+        is_shared = self._controlling and self.has_clients and self._actor._tw_shape.is_shared
+        if (slot := EVERYONE if is_shared else self.slot) == NOBODY:
             return self._own_random
         if not self._seeded:
             self._seeded = True

@@ -75,7 +75,7 @@ def _runs_game_code(
 class PeerMatch(Role):
     """Runs the ticks of a match between peers, and saves and restores it as frames."""
 
-    is_authority = True
+    is_authority, has_clients = True, False
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """What the server makes once a snapshot, for all of its clients."""
 
+from collections.abc import Callable
+
 from tickwire.codec.lanes import State
 from tickwire.game.store import AuthorityStore
 from tickwire.replication.backpressure import Backpressure
@@ -31,10 +33,17 @@ class Broadcast:
             only_to = next(iter(call.audience)).player.id if len(call.audience) == 1 else None
             call.charge = self.backpressure.charge(call.size, only_to)
 
-    def prepare(self, tick: int, clients: int, owners_fixes: dict[int, State]) -> None:
+    def prepare(
+        self,
+        tick: int,
+        clients: int,
+        owners_fixes: dict[int, State],
+        input_of: Callable[[int], State | None],
+    ) -> None:
         """Do the shared work for the snapshot at this tick, before any client's own."""
         capture, guard = self.capture, self.store.role.guard
         capture.take(tick, owners_fixes)
+        capture.take_inputs(input_of)
         self.interest_index.update()
         wake_sleepers(capture)
         is_metered = self.meter.begin_snapshot(clients)

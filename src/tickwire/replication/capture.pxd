@@ -19,6 +19,7 @@ cdef class TypeCapture:
     cdef readonly object shape
     cdef double importance
     cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, has_vision_field
+    cdef readonly bint is_controlled, is_near_only
     cdef readonly bint can_hide
     cdef readonly FreeList free_list
     cdef readonly Py_ssize_t inline_limit
@@ -35,12 +36,12 @@ cdef class CapturedEntity:
     cdef readonly unsigned char has_large_values, has_references, revised, owner_changed, gives_vision
     cdef readonly i64 id
     cdef readonly int truth_for_others, truth_for_owner
-    cdef i64 captured_at
+    cdef i64 captured_at, input_at
     cdef double x, y, z
     cdef readonly TypeCapture traits
     cdef GridPoint point
     cdef set _sleepers
-    cdef readonly tuple exact
+    cdef readonly tuple exact, input
     cdef readonly Handle entity
     cdef readonly list references
     cdef SendClocks clocks
@@ -62,9 +63,11 @@ cdef class Capture:
     cdef dict _owners_fixes
     cdef readonly i64 snapshots
     cdef readonly object store
-    cdef list _traits, _recapture
+    cdef list _traits, _guessed, _recapture
     @cython.locals(captured=CapturedEntity, traits=TypeCapture, marks="unsigned char[::1]")
     cpdef take(self, i64 tick, dict owners_fixes)
+    @cython.locals(captured=CapturedEntity, traits=TypeCapture, row=Py_ssize_t)
+    cpdef take_inputs(self, input_of)
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)

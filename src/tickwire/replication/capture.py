@@ -6,6 +6,7 @@ which all clients share. An unchanged one keeps the same version, so "has it cha
 integers.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Writer
@@ -41,6 +42,7 @@ class TypeCapture:
         self.table, self.shape = table, shape
         self.importance = getattr(shape.cls, "importance", 1.0) if table.index else 1.0
         self.has_position = bool(shape.axes) and table.index > 0
+        self.is_controlled, self.is_near_only = shape.controlled, shape.near is not None
         self.has_vision_field = shape.has_vision_field
         self.can_hide = bool(schema.interests[table.index])
         self.has_owner_fields = any(field.audience == "owner" for field in shape.sent)
@@ -77,6 +79,12 @@ class CapturedEntity:
         self.x = self.y = self.z = 0.0
         self.exact: State = ()
         """Its unquantised state, which is kept only if some client predicts it."""
+        self.input: State | None = ()
+        """For those who predict it, its owner's last input. It is empty if none is needed, and None
+        if the owner plays in another zone, so that it cannot be predicted.
+        """
+        self.input_at = -1
+        """The tick at which `input` last changed."""
         self.truth_for_owner = self.truth_for_others = 0
         """The versions with every current value, for clients that predict the entity."""
         self.for_owner = self.for_others = 0
@@ -116,7 +124,8 @@ class CapturedEntity:
 
     def take_sleepers(self) -> set[Any] | None:
         """Unregister and return the sleeping feeds, if the entity has just changed or gone."""
-        if self._sleepers is None or not (self.revised or self.gone != NEVER):
+        has_news = self.revised or self.gone != NEVER or self.input_at == self.captured_at
+        if self._sleepers is None or not has_news:
             return None
         sleepers, self._sleepers = self._sleepers, None
         return sleepers
@@ -159,6 +168,7 @@ class Capture:
         """The ids of the entities, other than new ones, whose blobs changed in this snapshot."""
         self._owners_fixes: dict[int, State] = {}
         self._traits = [TypeCapture(table, store) for table in store.tables]
+        self._guessed = [t for t in self._traits if t.is_controlled and t.shape.is_shared]
         self._recapture: list[CapturedEntity] = []
         """Entities to capture even if unchanged, since a held change or a fix may fall due."""
 
@@ -185,6 +195,20 @@ class Capture:
         for captured in self.new + recapture:
             if captured.captured_at != tick and captured.gone == NEVER:
                 self._capture(captured, handles.row_of(captured.entity))
+
+    def take_inputs(self, input_of: Callable[[int], State | None]) -> None:
+        """Note the inputs that clients need in order to predict each other. Call after `take`.
+
+        `input_of` is given a player's id.
+        """
+        for traits in self._guessed:
+            for row, captured in enumerate(traits.table.tags):
+                given = input_of(captured.owner) if captured.owner else ()
+                is_given_away = captured.owner_changed and captured.captured_at == self.tick
+                if given != captured.input or is_given_away:
+                    captured.input, captured.input_at = given, self.tick
+                    if captured.captured_at != self.tick:
+                        self._capture(captured, row)
 
     def _apply_spawns(self) -> None:
         for handle in self.store.despawned:

@@ -6,6 +6,11 @@ is *due* from when its state changes until the client acknowledges a packet that
 that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due *sleeps*
 until its entity changes, and costs nothing.
 
+The records that a client's prediction needs go first, and are never left out. The client's own
+entities are among them even at rest. An entity of a *shared* type, which clients predict although
+they do not own it, is there only while it is due. So a client that has all of those records of a
+snapshot knows that the other shared entities are as they were.
+
 The methods that return 0 have no result. They are compiled as C functions, where -1 means an error.
 """
 
@@ -15,7 +20,8 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
-from tickwire.game.schema.ids import EVERYONE, PREDICTED, parts_of, slot_of
+from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
+from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
@@ -33,7 +39,13 @@ class ClientFeeds:
 
     def __init__(self, index: InterestIndex, player: int, large_values: LargeValueSender) -> None:
         self.own: list[EntityFeed] = []
-        """The feeds of the entities that this client predicts, which are due in every snapshot."""
+        """The feeds whose records this client's prediction needs in this snapshot."""
+        self.is_own_held = False
+        """Whether one more is needed, but is held back by a large value."""
+        self.shared: set[int] = set()
+        """The ids of the entities of shared types that the client is told to predict."""
+        self.level_changed = 0
+        """The last tick at which the client came into another level, or 0."""
         self.awake: list[EntityFeed] = []
         """The feeds that are not asleep, in order of alias. Those not in `own` may be `due`."""
         self.has_filtered = False
@@ -52,6 +64,9 @@ class ClientFeeds:
         self.has_grid_interest = self._state_filter.grids.applies
         self._free_aliases: list[int] = []
         self._map_is_late = False
+        self._newly_shown: list[CapturedEntity] = []
+        self._controls = index.capture.store.schema.controls
+        self._names = FunctionResolver(self.visible, index.capture.store.player)
 
     def holds(self, id: int) -> bool:
         """Whether the client can see this entity."""
@@ -81,7 +96,14 @@ class ClientFeeds:
             feed.begin(self._capture.tick)
         feed.wake()
         self._review_references_to(captured)
+        if captured.traits.is_near_only:
+            self._newly_shown.append(captured)
         return feed
+
+    def take_newly_shown(self) -> list[CapturedEntity]:
+        """The entities with a `tw.Near` radius that have been shown since the last call."""
+        found, self._newly_shown = self._newly_shown, []
+        return found
 
     def _make_feeds(self) -> None:
         first = len(self.by_alias)
@@ -91,6 +113,8 @@ class ClientFeeds:
     def hide(self, captured: CapturedEntity) -> None:
         feed = self.by_id[captured.id]
         feed.hide(self._capture.tick)
+        if feed.is_shared:
+            self.shared.discard(captured.id)
         self._review_references_to(captured)
 
     def pin(self, captured: CapturedEntity) -> None:
@@ -113,6 +137,7 @@ class ClientFeeds:
         if self.own:
             self.own = []
         self.others_due = self.cost = 0
+        self.is_own_held = False
         self.unacked_since = self.unready_since = NEVER
         awake, kept, tick = self.awake, 0, self._capture.tick
         self._prefetch()
@@ -147,6 +172,8 @@ class ClientFeeds:
         captured = feed.captured
         owned = captured.owner == self._player
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
+        if captured.predictor == SHARED:
+            predicts = self._decide_sharing(feed, tick)
         # A version held back by a rate or a fix may date from before the client could see it.
         if predicts or (captured.as_of < feed.opened and not owned):
             wanted = captured.truth_for_owner if owned else captured.truth_for_others
@@ -166,11 +193,14 @@ class ClientFeeds:
             self.unready_since = min(self.unready_since, feed.opened)
         elif feed.stale and feed.filtered.is_held:
             feed.rested = feed.acked >= feed.changed
-        elif predicts:
+            self.is_own_held |= feed.is_shared
+        elif predicts and self.is_always_sent(feed):
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
-            self._end_rest(feed)
-            self.own.append(feed)
-            self.cost += feed.cost
+            self._mark_own(feed)
+        elif feed.acked < feed.switched or (
+            predicts and feed.acked < max(feed.changed, captured.input_at)
+        ):
+            self._mark_own(feed)
         elif feed.acked < feed.changed:
             if not (captured.resend_ticks and self._can_wait(feed, tick)):
                 self._mark_due(feed)
@@ -179,6 +209,47 @@ class ClientFeeds:
         else:
             feed.sleep()
         return 0
+
+    def _decide_sharing(self, feed: EntityFeed, tick: int) -> bool:
+        """Returns whether the client predicts this entity, which is of a shared type."""
+        captured = feed.captured
+        if feed.hidden or captured.gone != NEVER:
+            return feed.is_shared
+        is_near = feed.is_near or not captured.traits.is_near_only
+        is_shared = (is_near and captured.input is not None) or self.is_always_sent(feed)
+        if is_shared != feed.is_shared:
+            self._end_rest(feed)
+            feed.is_shared, feed.changed, feed.switched, feed.mispredicted = (
+                is_shared,
+                tick,
+                tick,
+                tick,
+            )
+            if is_shared:
+                self.shared.add(captured.id)
+            else:
+                self.shared.discard(captured.id)
+        return is_shared
+
+    def is_always_sent(self, feed: EntityFeed) -> bool:
+        """Whether an entity that the client predicts is in each of its snapshots and digests."""
+        captured = feed.captured
+        is_steered = captured.owner == self._player and captured.traits.is_controlled
+        return is_steered or captured.predictor != SHARED
+
+    def is_predicted(self, feed: EntityFeed) -> bool:
+        """Whether a feed in `own` is of an entity that the client is to go on predicting."""
+        return feed.gone == NEVER and (feed.is_shared or feed.captured.predictor != SHARED)
+
+    def input_for(self, feed: EntityFeed) -> State | None:
+        """The input with which to predict another player's entity, if the client may lack it."""
+        captured = feed.captured
+        if not (feed.is_shared and captured.input) or captured.owner == self._player:
+            return None
+        if feed.acked >= max(captured.input_at, feed.switched):
+            return None
+        state: State = self._controls.among(captured.input, self._names)
+        return state
 
     def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
         """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
@@ -192,7 +263,7 @@ class ClientFeeds:
         feed.gone = min(feed.gone, feed.captured.gone)
         if not feed.pinned_at:
             feed.state = 0  # the version will expire
-            return self._retire(feed) if feed.sent_at < 0 else self._mark_due(feed)
+            return self._retire(feed) if feed.sent_at < 0 else self._mark_gone(feed)
         if feed.stale or feed.filtered is None:
             # Its versions will soon expire, so the last that the client may see is copied now.
             last = feed.wanted if feed.hidden else wanted
@@ -204,8 +275,22 @@ class ClientFeeds:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
+            self.is_own_held |= feed.is_shared
             return 0
-        return self._mark_due(feed)
+        return self._mark_gone(feed)
+
+    def _mark_gone(self, feed: EntityFeed) -> int:
+        if feed.hidden and feed.gone == self.level_changed:
+            # The client is not ready for its new level until it knows what has gone with the old.
+            self.unacked_since = min(self.unacked_since, feed.gone)
+        needed = feed.is_shared or feed.acked < feed.switched
+        return self._mark_own(feed) if needed else self._mark_due(feed)
+
+    def _mark_own(self, feed: EntityFeed) -> int:
+        self._end_rest(feed)
+        self.own.append(feed)
+        self.cost += feed.cost
+        return 0
 
     def _mark_due(self, feed: EntityFeed) -> int:
         if feed.sent_at < 0 and not feed.cost:
@@ -366,6 +451,8 @@ class ClientFeeds:
 
     def _retire(self, feed: EntityFeed) -> int:
         del self.by_id[feed.captured.id]
+        if feed.is_shared:
+            self.shared.discard(feed.captured.id)
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.filtered is not None:
             self._state_filter.discard(feed.captured, feed.filtered)

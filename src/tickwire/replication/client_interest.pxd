@@ -35,7 +35,13 @@ cdef class ClientInterest:
     cdef list _find_viewpoints(self, list own)
     @cython.locals(levels=LevelGrids)
     cdef _move_level_observers(self, list found)
+    @cython.locals(captured=CapturedEntity)
+    cdef list _giving_vision(self)
+    cdef bint is_changing_level(self) except -1
+    cdef dict _find_keys(self, list own)
     cdef _update_keys(self, list own, list found)
+    @cython.locals(captured=CapturedEntity)
+    cdef bint _enters_level(self, dict keys, list own) except -1
     cdef _values(self, field, list own)
     @cython.locals(near=list, levels=LevelGrids, grid=SpatialGrid, observer=GridObserver, polled=dict, captured=CapturedEntity, plan=InterestPlan)
     cdef _poll(self)

@@ -54,11 +54,8 @@ class ClientInterest:
         index = self._index
         for captured in index.new_always_visible if self._began else index.always_visible.values():
             self.feeds.show(captured)
-        own: list[CapturedEntity] = []  # The player's entities that give them vision.
-        for captured in index.members.get(self._id, _NONE).values():
-            if captured.gives_vision:
-                own.append(captured)
-        # A player who has just lost the last of those keeps their view for one more snapshot.
+        own = self._giving_vision()
+        # A player who has just lost the last of these keeps their view for one more snapshot.
         lingering = self._had_entities and not own
         self._had_entities = bool(own)
         if index.key_changes:
@@ -142,8 +139,22 @@ class ClientInterest:
                         grids.append(levels.by_level[key])
                 move_observers(observers, self._viewer.viewpoints, key, grids, found)
 
-    def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
-        """Work out the player's keys, and add to `found` the members of any gained or lost."""
+    def _giving_vision(self) -> list[CapturedEntity]:
+        """The player's entities that give them vision."""
+        own = []
+        for captured in self._index.members.get(self._id, _NONE).values():
+            if captured.gives_vision:
+                own.append(captured)
+        return own
+
+    def is_changing_level(self) -> bool:
+        """Whether the player has come into another level since the last snapshot."""
+        if not (self._began and self._index.fields):
+            return False
+        own = self._giving_vision()
+        return self._enters_level(self._find_keys(own), own)
+
+    def _find_keys(self, own: list[CapturedEntity]) -> dict[Any, None]:
         keys: dict[Any, None] = {self._id: None, self._spawner: None}
         for field in self._index.fields:
             try:
@@ -153,13 +164,35 @@ class ClientInterest:
             except TypeError as error:
                 error.add_note(f"player.{field} must be a value, or a set or a list of values")
                 self._index.capture.store.role.guard.report(error)
+        return keys
+
+    def _update_keys(self, own: list[CapturedEntity], found: list[CapturedEntity]) -> None:
+        """Work out the player's keys, and add to `found` the members of any gained or lost."""
+        keys = self._find_keys(own)
         if keys != self._keys:
             for key in [*keys, *self._keys]:
                 if (key in keys) != (key in self._keys):
                     found += self._index.members.get(key, _NONE).values()
                     # These are no longer its members if they left it in this same snapshot.
                     found += self._index.key_changes.get(key, ())
+            if self._began and self._enters_level(keys, own):
+                self.feeds.level_changed = self._index.capture.tick
         self._keys = keys
+
+    def _enters_level(self, keys: dict[Any, None], own: list[CapturedEntity]) -> bool:
+        """Whether the player has a new group that replaces all their others, or that one of their
+        entities is in. One that is merely added, as a neighbouring region may be, is no new level.
+        """
+        for field in self._index.fields:
+            held = [key for key in keys if isinstance(key, tuple) and key[0] == field]
+            new = [key for key in held if key not in self._keys]
+            if new and len(new) == len(held):
+                return True
+            for captured in own if new else ():
+                has_field = field in captured.traits.shape.named
+                if has_field and group_key(field, getattr(captured.entity, field)) in new:
+                    return True
+        return False
 
     def _values(self, field: str, own: list[CapturedEntity]) -> Any:
         given = self._player if field == "owner" else getattr(self._player, field, _UNSET)

@@ -12,14 +12,15 @@ cdef i64 NEVER
 @cython.final
 cdef class EntityFeed:
     cdef readonly CapturedEntity captured
-    cdef i64 acked, opened, changed, sent_at, gone, pinned_at
+    cdef i64 acked, opened, changed, sent_at, gone, pinned_at, switched, mispredicted
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
-    cdef unsigned char stale, hidden, listed, rested, due
+    cdef unsigned char stale, hidden, listed, rested, due, is_near, is_shared
     cdef object filtered
     cdef readonly double priority
     cdef list _awake
     cdef open(self, CapturedEntity captured, i64 tick)
     cdef begin(self, i64 tick)
+    cdef set_near(self, bint is_near)
     cdef hide(self, i64 tick)
     cdef pin(self, CapturedEntity captured, i64 tick)
     cdef mark_stale(self)

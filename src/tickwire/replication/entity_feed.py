@@ -62,6 +62,17 @@ class EntityFeed:
         self.acked = -1
         self.first_gap = self.second_gap = 0
         """`acked` is the tick of `first`. Each gap goes back to the next version; 0 means none."""
+        self.is_near = self.is_shared = False
+        """For an entity of a shared type: whether it is within its `tw.Near` radius, and whether
+        the client is told to predict it.
+        """
+        self.switched = self.mispredicted = -1
+        """The last ticks at which `is_shared` changed, and at which it needed exact values."""
+
+    def set_near(self, is_near: bool) -> None:
+        if is_near != self.is_near:
+            self.is_near = is_near
+            self.wake()
 
     def hide(self, tick: int) -> None:
         self.hidden, self.gone = True, tick
@@ -122,6 +133,7 @@ class EntityFeed:
         """Make the record for a snapshot at this tick."""
         record.alias, record.type, record.id = self.alias, self.captured.type, self.captured.id
         record.version, record.hidden = self.state, self.hidden
+        record.is_shared = self.is_shared
         record.gone_ago = -1 if self.gone == NEVER else tick - self.gone
         record.has_state = self.gone == NEVER or self.pinned_at > 0
         base, age = record.base, tick - self.acked

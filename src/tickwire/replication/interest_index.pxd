@@ -28,6 +28,7 @@ cdef class InterestTerm:
 cdef class InterestPlan:
     cdef readonly list level_grids
     cdef readonly list terms, grids, fields
+    cdef SpatialGrid near_grid
     cdef bint refers, polled, polled_anywhere
 
 
@@ -36,9 +37,12 @@ cdef class InterestIndex:
     cdef dict level_grids
     cdef readonly Capture capture
     cdef readonly bint hides
+    cdef readonly list near_grids
     cdef list grids, polled_grids, new_always_visible, plans, fields
     cdef dict vision_checks, polled, always_visible, members, key_changes, referrers
     cdef dict _by_radius, _keys, _reference_lanes
+    @cython.locals(plan=InterestPlan)
+    cdef list _make_near_grids(self)
     @cython.locals(capture=Capture, grid=SpatialGrid, captured=CapturedEntity, plan=InterestPlan, point=GridPoint)
     cpdef update(self)
     cdef i64 spawner_of(self, CapturedEntity captured) except? 1234567

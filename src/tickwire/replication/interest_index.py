@@ -18,6 +18,8 @@ from tickwire.replication.viewpoints import group_key
 from tickwire.replication.visibility import FogOfWarCheck, VisionCheck
 
 _Index = dict[Any, dict[int, CapturedEntity]]
+_NEAR_MARGIN = 0.2
+"""An entity stays predicted until it is this share of its `tw.Near` radius farther away."""
 
 
 class LevelGrids:
@@ -82,6 +84,8 @@ class InterestPlan:
         self.polled = bool(polled)
         """Whether it has a rule or a vision check, which must be polled at each snapshot."""
         self.polled_anywhere = any([term.grid is None for term in polled])
+        self.near_grid: Any = None
+        """For a type with `tw.Near`, the grid that finds who predicts its entities."""
 
 
 class InterestIndex:
@@ -120,6 +124,18 @@ class InterestIndex:
         ]
         self.grids = list(self._by_radius.values())
         self.fields = sorted({field for plan in self.plans for field in plan.fields})
+        self.near_grids = self._make_near_grids()
+
+    def _make_near_grids(self) -> list[SpatialGrid]:
+        grids: dict[Any, SpatialGrid] = {}
+        for plan, shape in zip(self.plans, self.capture.store.schema.shapes, strict=True):
+            if shape.near:
+                radius = shape.near.radius
+                if (key := (radius, *shape.axes)) not in grids:
+                    grids[key] = SpatialGrid(radius, radius * (1 + _NEAR_MARGIN), shape.axes)
+                plan.near_grid = grids[key]
+                plan.grids.append(plan.near_grid)
+        return list(grids.values())
 
     def _vision_check(self, vision: Vision) -> VisionCheck:
         if isinstance(vision, FogOfWar):
@@ -151,7 +167,7 @@ class InterestIndex:
 
     def update(self) -> None:
         capture, self.new_always_visible, self.key_changes = self.capture, [], {}
-        for grid in self.grids:
+        for grid in self.grids + self.near_grids:
             grid.begin_round()
         for vision_check in self.vision_checks.values():
             vision_check.prepare()
@@ -173,7 +189,7 @@ class InterestIndex:
 
     def spawner_of(self, captured: CapturedEntity) -> int:
         """Return the negated slot of the player who predicts it as their spawn, or else 0."""
-        if captured.predictor <= 0 or captured.traits.shape.predicted:
+        if captured.predictor <= 0 or (captured.owner and captured.traits.shape.predicted):
             return 0
         return -captured.predictor
 

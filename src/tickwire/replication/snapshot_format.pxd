@@ -9,13 +9,14 @@ from tickwire.codec.versions cimport Versions
 cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_PREDICTED, _FIRST_PREDICTABLE, _NO_MODEL
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE, _PREDICTED
 cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
+cdef int _SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 
 
 @cython.final
 cdef class SnapshotHeader:
     cdef public i64 tick, model_tick, player, own_effects, slipped, report_tick, report_slack
-    cdef public i64 settled
+    cdef public i64 settled, level_changed, own_here, own_total
     cdef public u64 own_seed, shared_seed
     cdef public bint keep, is_standby
 
@@ -24,9 +25,10 @@ cdef class SnapshotHeader:
 cdef class EntityRecord:
     cdef i64 alias, gone_ago, id, late_by
     cdef int type, version
-    cdef bint has_state, hidden
+    cdef bint has_state, hidden, is_shared
     cdef Baselines base
-    cdef tuple state, exact
+    cdef tuple state, exact, input
+    cdef inline bint has_extras(self) noexcept
 
 
 @cython.final
@@ -39,21 +41,24 @@ cdef class SnapshotPacket:
     cdef readonly RangeCoder coder
     cdef Versions _versions
     cdef DeltaCoder _delta
-    cdef int _type
-    cdef bint shared, _has_extras
+    cdef int _type, _input_slot
+    cdef bint shared, _has_extras, _has_shared
+    cdef bytearray _shared_types
+    cdef object _controls
     cdef i64 _alias, _id, _tick, _count, _age, _first_gap, _second_gap
     @cython.locals(coder=RangeCoder, age=i64, low_bits=i64)
     cdef opening(self, SnapshotHeader header)
-    @cython.locals(coder=RangeCoder, ahead=i64)
+    @cython.locals(coder=RangeCoder, ahead=i64, ago=i64)
     cdef timing(self, SnapshotHeader header, ProbabilityModel model)
     @cython.locals(coder=RangeCoder, base=Baselines, same=bint, plain=bint)
     cdef inline bint head(self, EntityRecord record) except -1
-    @cython.locals(coder=RangeCoder, extras=bint)
+    @cython.locals(coder=RangeCoder)
     cdef _unusual(self, EntityRecord record, bint same)
     cdef _identity(self, EntityRecord record)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1
     cdef inline int body(self, EntityRecord record) except -1
     cdef _extras(self, EntityRecord record)
+    cdef tuple _input(self, tuple given)
     cdef tuple _exact(self, EntityRecord record)
     cdef trailer(self, SnapshotHeader header)

@@ -13,7 +13,7 @@ from array import array
 from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.delta import Baselines, DeltaCoder
-from tickwire.codec.entropy import NUMBER_SLOTS, ProbabilityModel, RangeCoder
+from tickwire.codec.entropy import MISS_SLOTS, NUMBER_SLOTS, ProbabilityModel, RangeCoder
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import MAX_TICK
@@ -29,8 +29,9 @@ NO_MODEL = _NO_MODEL = -1
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE = range(7)
 _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _PREDICTED, _STANDBY = range(7, 16)
+_SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL = range(16, 20)
 _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
-    16, 16 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+    20, 20 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
 )
 
 
@@ -56,6 +57,12 @@ class SnapshotHeader:
         """How early the input for `report_tick`, if that is not 0, came, in eighths of a tick."""
         self.settled = 0
         """The client now holds every entity that it was due by this tick."""
+        self.level_changed = 0
+        """The tick at which the client came into another level, or 0 if it knows that."""
+        self.own_here = self.own_total = 0
+        """Of the records that prediction needs, how many are in this packet, and how many in its
+        snapshot. Both are 0 if they are all here, or if the game has no shared type.
+        """
         self.keep = False
         """Whether later packets may start from the model that this one ends with."""
 
@@ -80,6 +87,13 @@ class EntityRecord:
         self.late_by = 0
         """How many ticks old its fields that do not glide are: see `large_values`."""
         self.exact: State | None = None
+        self.is_shared = False
+        """For an entity of a shared type, whether the client is to predict it."""
+        self.input: State | None = None
+        """If it is another player's, the input with which to do so."""
+
+    def has_extras(self) -> bool:
+        return self.late_by > 0 or self.exact is not None or self.input is not None
 
 
 class SnapshotPacket:
@@ -97,6 +111,11 @@ class SnapshotPacket:
         for shape in schema.shapes:
             self.coders.append(coder := DeltaCoder(shape.layout, self.slots, self.blobs))
             self.slots = coder.end_slot
+        self._shared_types = bytearray([shape.is_shared for shape in schema.shapes])
+        self._has_shared, self._controls = any(self._shared_types), schema.controls
+        self._input_slot = self.slots
+        if any([shape.is_shared and shape.controlled for shape in schema.shapes]):
+            self.slots += MISS_SLOTS * len(schema.controls.neutral)
         self.fresh_model = ProbabilityModel(self.slots)
         self.coder = RangeCoder(self.slots)
         self.record = EntityRecord()
@@ -138,6 +157,9 @@ class SnapshotPacket:
         header.is_standby = coder.bit(_STANDBY, header.is_standby) != 0
         if coder.bit(_EFFECTS, header.own_effects > 0):
             header.own_effects = coder.plain(header.own_effects)
+        if coder.bit(_NEW_LEVEL, header.level_changed > 0):
+            ago = coder.plain(max(header.tick - header.level_changed, 0))
+            header.level_changed = header.tick - ago
         if coder.bit(_REPORTED, header.report_tick > 0):
             ahead = coder.offset(_REPORT_TICK, header.report_tick - header.tick)
             header.report_tick = header.tick + ahead
@@ -162,7 +184,7 @@ class SnapshotPacket:
             and base.first_gap == self._first_gap
             and base.second_gap == self._second_gap
         )
-        plain = record.gone_ago < 0 and not record.late_by and record.exact is None
+        plain = record.gone_ago < 0 and not record.has_extras()
         if coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
             self._alias, self._has_extras = self._alias + 1, False
         elif coder.bit(_MORE, 1):
@@ -185,8 +207,7 @@ class SnapshotPacket:
             record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
             record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
             record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
-        extras = record.late_by > 0 or record.exact is not None
-        self._has_extras = coder.bit(_EXTRAS, extras) != 0
+        self._has_extras = coder.bit(_EXTRAS, record.has_extras()) != 0
         if not coder.bit(_SAME_BASELINES, same):
             self._baseline_ticks(record.base)
 
@@ -229,6 +250,8 @@ class SnapshotPacket:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
             record.state = self._delta.read(self.coder, record.base)
+        if self._has_shared and self._shared_types[record.type]:
+            record.is_shared = self.coder.bit(_SHARED, record.is_shared) != 0
         if self._has_extras:
             self._extras(record)
         return 0
@@ -238,6 +261,19 @@ class SnapshotPacket:
             record.late_by = self.coder.plain(record.late_by)
         if self.coder.bit(_EXACT, record.exact is not None):
             record.exact = self._exact(record)
+        may_have_input = record.is_shared and self.shapes[record.type].controlled
+        if may_have_input and self.coder.bit(_HAS_INPUT, record.input is not None):
+            record.input = self._input(record.input or self._controls.neutral)
+
+    def _input(self, given: State) -> State:
+        """Code each lane of an input as its difference from its default."""
+        items = []
+        for at, lane in enumerate(self._controls.layout.lanes):
+            usual, slot = self._controls.neutral[at], self._input_slot + at * MISS_SLOTS
+            items.append(self.coder.miss(slot, 0, given[at], usual, -1, False))
+            if not lane.least <= items[at] <= lane.most:
+                raise Malformed("an input is out of range")
+        return tuple(items)
 
     def _exact(self, record: EntityRecord) -> State:
         """Code floats in full, for a client that predicts. One that is on a step costs a bit."""
@@ -255,4 +291,7 @@ class SnapshotPacket:
     def trailer(self, header: SnapshotHeader) -> None:
         behind = header.tick - header.settled
         header.settled = header.tick - self.coder.number(_SETTLED, max(behind, 0))
+        if self._has_shared and not self.coder.bit(_ALL_OWN, header.own_total == 0):
+            header.own_here = self.coder.plain(header.own_here)
+            header.own_total = self.coder.plain(header.own_total)
         header.keep = self.coder.bit(_KEEP, header.keep) != 0

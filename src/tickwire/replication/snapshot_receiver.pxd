@@ -12,10 +12,10 @@ cdef i64 NEVER, _MAX_RECORDS
 @cython.final
 cdef class Replica(Track):
     cdef readonly i64 id, exact_tick, gone, heard, late_by
-    cdef i64 _last_tick
+    cdef i64 _last_tick, _input_tick
     cdef readonly bint hidden
     cdef readonly int type
-    cdef readonly tuple exact, last
+    cdef readonly tuple exact, last, input
     cdef public object entity
     cdef take(self, EntityRecord record, i64 tick, shared_tick)
 
@@ -24,12 +24,12 @@ cdef class Replica(Track):
 cdef class SnapshotReceiver:
     cdef object _sends_at
     cdef readonly list tracks, ticks
-    cdef readonly dict replicas, seeds
+    cdef readonly dict replicas, seeds, shared
     cdef readonly object large_values
-    cdef readonly i64 newest, settled, player, own_effects
+    cdef readonly i64 newest, settled, player, own_effects, complete, level_changed
     cdef public i64 needed_from
     cdef SnapshotPacket _packet
-    cdef i64 _latest, _remember, _late_at
+    cdef i64 _latest, _remember, _late_at, _own_tick, _own_count
     cdef public bint calls_may_be_late
     cdef dict _aliases, _models
     cdef object _leaving, _left

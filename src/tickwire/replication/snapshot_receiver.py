@@ -48,6 +48,9 @@ class Replica(Track):
         self.exact: State = ()
         self.late_by = 0
         """How many ticks old the fields of `last` are that do not glide."""
+        self.input: State = ()
+        self._input_tick = -1
+        """If this client predicts it for another player: their last known input, and its tick."""
         self.entity: Any = None
         """The object that stood for it in the view."""
 
@@ -67,6 +70,8 @@ class Replica(Track):
             self._last_tick, self.last, self.late_by = tick, record.state, record.late_by
         if record.exact is not None and tick > self.exact_tick:
             self.exact_tick, self.exact = tick, record.exact
+        if record.input is not None and tick > self._input_tick:
+            self._input_tick, self.input = tick, record.input
 
 
 class _Forgotten(Exception):
@@ -84,6 +89,13 @@ class SnapshotReceiver:
         """The ticks of the recent snapshots that have arrived, at least in part, in order."""
         self.newest = 0
         self.settled = 0
+        self.shared: dict[int, Replica] = {}
+        """By id, the entities of shared types that this client has been told to predict."""
+        self.complete = 0
+        """The newest tick of which all the records that prediction needs have arrived."""
+        self._own_tick = self._own_count = 0
+        self.level_changed = 0
+        """The last tick at which this client came into another level, or 0."""
         self.player = 0
         self.seeds: dict[int, int] = {}
         self.own_effects = 0
@@ -175,6 +187,11 @@ class SnapshotReceiver:
         if replica.gone != NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
         replica.take(record, tick, shared_tick)
+        if (record.is_shared or self.shared) and tick == replica.heard:
+            if record.is_shared and replica.gone == NEVER:
+                self.shared[replica.id] = replica
+            else:
+                self.shared.pop(replica.id, None)
         if replica.gone != NEVER:
             self._leaving.append((replica.gone, replica))
 
@@ -199,6 +216,13 @@ class SnapshotReceiver:
             self.player = header.player
             self.seeds = {slot_of(header.player): header.own_seed, EVERYONE: header.shared_seed}
         self.own_effects = max(self.own_effects, header.own_effects)
+        self.level_changed = max(self.level_changed, header.level_changed)
+        if header.tick > self._own_tick:
+            self._own_tick, self._own_count = header.tick, 0
+        if header.tick == self._own_tick:
+            self._own_count += header.own_here
+            if self._own_count >= header.own_total:
+                self.complete = header.tick
         settled = header.settled
         # What was spawned between two snapshots counts as seen only from the later one.
         while self.settled < settled < header.tick and not self._sends_at(settled):

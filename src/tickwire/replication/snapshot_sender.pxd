@@ -20,7 +20,7 @@ cdef i64 NEVER
 
 @cython.final
 cdef class SnapshotPart:
-    cdef i64 tick, slipped, own_effects, page
+    cdef i64 tick, slipped, own_effects, level_changed, page
     cdef bytes payload
     cdef tuple absences
     cdef begin(self, SnapshotHeader header)
@@ -28,12 +28,12 @@ cdef class SnapshotPart:
 
 @cython.final
 cdef class SnapshotSender:
-    cdef bint thinned
+    cdef bint thinned, _is_bare
     cdef SnapshotPacket _packet
     cdef Capture _capture
     cdef ClientFeeds _feeds
     cdef double _budget, _interval, _dt, _credit, _room, _skipped
-    cdef i64 _stale_after, _model_tick, _candidates, _parts, _slipped, _own_effects, _count
+    cdef i64 _stale_after, _model_tick, _candidates, _parts, _slipped, _own_effects, _level_changed, _count
     cdef ProbabilityModel _model, _candidate_model
     cdef SnapshotPart _candidate, _acked
     @cython.locals(earned=double, needed=double, owed=double)
@@ -48,12 +48,14 @@ cdef class SnapshotSender:
     @cython.locals(
         feeds=ClientFeeds, packet=SnapshotPacket, coder=RangeCoder, own=i64, end=i64, fresh=bint, affordable=double,
         count=i64, size=i64, longest=i64, feed=EntityFeed, full=bint, whole=bint, missing_since=i64,
-        record=EntityRecord, packet_log=SentPacketLog, lifetime=i64,
+        record=EntityRecord, packet_log=SentPacketLog, lifetime=i64, total=i64,
     )
     cdef i64 _pack(
         self, SnapshotHeader header, SnapshotPart part, i64 at, i64 sent, i64 most, bint exact
     ) except? 1234567
-    cdef int _write_special(self, EntityFeed feed, SnapshotPart part, bint exact) except -1
+    @cython.locals(feeds=ClientFeeds, record=EntityRecord)
+    cdef int _add_extras(self, EntityFeed feed, bint exact, i64 tick) except -1
+    cdef int _write_special(self, EntityFeed feed, SnapshotPart part) except -1
     cdef start_afresh(self)
     @cython.locals(part=SnapshotPart)
     cdef acknowledge(self, parts)

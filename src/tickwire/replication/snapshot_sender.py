@@ -54,6 +54,7 @@ class SnapshotPart:
         self.tick = header.tick
         self.slipped = header.slipped
         self.own_effects = header.own_effects
+        self.level_changed = header.level_changed
         self.payload = b""
         self.page = 0
         """Its position in the `SentPacketLog`."""
@@ -76,6 +77,8 @@ class SnapshotSender:
         self._skipped = _LONGEST_SKIP
         self._count = 0
         """How many records are in the packet that was last made."""
+        self._is_bare = False
+        """Whether the packet that is being made has no room for exact values or an input."""
         self._model, self._model_tick = ProbabilityModel(packet.slots), _NO_MODEL
         # One packet at a time is the candidate: if it is acked, later ones start from its model.
         # The packets of a snapshot take turns, so that the model learns from all the entities.
@@ -83,7 +86,7 @@ class SnapshotSender:
         self._candidate_model = ProbabilityModel(packet.slots)
         self._candidates = 0
         self._parts = 1
-        self._slipped = self._own_effects = 0
+        self._slipped = self._own_effects = self._level_changed = 0
         self._acked: SnapshotPart | None = None
 
     def can_afford(self, rate: float) -> bool:
@@ -109,6 +112,8 @@ class SnapshotSender:
             header.slipped = 0
         if header.own_effects == self._own_effects:
             header.own_effects = 0
+        if feeds.level_changed != self._level_changed:
+            header.level_changed = feeds.level_changed
         start = parts = sent = 0
         own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         while not parts or (start < end and (self._room > 0 or sent <= own)):
@@ -161,13 +166,13 @@ class SnapshotSender:
         self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
     ) -> int:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
-        header.model_tick = self._model_tick
+        header.model_tick, self._is_bare = self._model_tick, False
         following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
         while len(part.payload) > MAX_PAYLOAD:
             most = self._count - 1
             if not most:
                 # Alone, with a fresh model and no exact values, any record fits.
-                header.model_tick, header.keep, exact, most = _NO_MODEL, False, False, 1
+                header.model_tick, header.keep, self._is_bare, most = _NO_MODEL, False, True, 1
             following = self._pack(header, part, start, sent, most, exact)
         return following
 
@@ -194,11 +199,13 @@ class SnapshotSender:
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
-                if feed.filtered is None and record.gone_ago < 0 and not (exact and at < own):
+                if at < own and (exact or feed.is_shared) and not self._is_bare:
+                    self._add_extras(feed, exact, header.tick)
+                if feed.filtered is None and record.gone_ago < 0 and not record.has_extras():
                     feed.cost = packet.write(record) - size
                     packet_log.add(feed.alias, feed.state)
                 else:
-                    feed.cost = self._write_special(feed, part, exact and at < own) - size
+                    feed.cost = self._write_special(feed, part) - size
                 feed.sent_at, feed.priority = header.tick, 0.0
                 count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
             at += 1
@@ -206,21 +213,36 @@ class SnapshotSender:
         whole = count == own + feeds.others_due
         missing_since = feeds.unready_since if whole else feeds.unacked_since
         header.settled = min(missing_since - 1, header.tick)
+        total = own + feeds.is_own_held
+        header.own_here = min(count, max(own - sent, 0))
+        header.own_total = 0 if header.own_here == total else total
         packet.trailer(header)
         part.payload, self._count = coder.finish(), count
         return at
 
-    def _write_special(self, feed: EntityFeed, part: SnapshotPart, exact: bool) -> int:
-        """Write a record that is filtered, has exact values, or says that its entity has gone."""
+    def _add_extras(self, feed: EntityFeed, exact: bool, tick: int) -> int:
+        """Add what prediction needs to the record. `exact` says that the client's was wrong."""
+        feeds, record = self._feeds, self._packet.record
+        if not feeds.is_predicted(feed):
+            return 0
+        if exact:
+            feed.mispredicted = tick
+        # No digest covers a shared entity at rest, so its last state must arrive exactly.
+        if exact or (feed.mispredicted >= feed.changed and not feeds.is_always_sent(feed)):
+            record.exact = feeds.exact(feed)
+            record.state = self._capture.state(feed.captured, feed.state)
+        record.input = feeds.input_for(feed)
+        return 0
+
+    def _write_special(self, feed: EntityFeed, part: SnapshotPart) -> int:
+        """Write a record that is filtered, has extras, or says that its entity has gone."""
         record, filtered = self._packet.record, feed.filtered
         if filtered is not None and record.has_state:
             record.late_by = part.tick - filtered.as_of if filtered.is_behind else 0
             self._packet.blobs.large_values = filtered.sources
-        if exact:
-            record.exact = self._feeds.exact(feed)
-            record.state = self._capture.state(feed.captured, feed.state)
         size = self._packet.write(record)
-        record.late_by, record.exact, self._packet.blobs.large_values = 0, None, {}
+        record.late_by, record.exact, record.input = 0, None, None
+        self._packet.blobs.large_values = {}
         if record.gone_ago < 0:
             self._feeds.packet_log.add(feed.alias, feed.state)
         else:
@@ -247,6 +269,7 @@ class SnapshotSender:
             self._feeds.acknowledge_absence(part.tick, alias, had_state)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
+        self._level_changed = max(self._level_changed, part.level_changed)
         if part is self._candidate:
             self._model, self._candidate_model = self._candidate_model, self._model
             self._model_tick, self._candidate = part.tick, None

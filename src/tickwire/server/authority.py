@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
+from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, run_on_stop, schema_of
@@ -150,6 +151,13 @@ class Authority(Role):
             controls.update((session.player, session.controls()) for session in self.seats.sessions)
         return controls
 
+    def _input_of(self, player: int) -> State | None:
+        """A player's last input, as other clients may know it. None if they have no seat here."""
+        if (seat := self.seats.taken.get(player)) is None:
+            return None
+        state = seat.inbox.state(seat.away) if isinstance(seat, Session) else seat.held
+        return self._schema.controls.for_others(state)
+
     def _simulated(self, entities: list[Any]) -> list[Any]:
         """Leave out those that their owners move, since the server runs no code of theirs."""
         paths = self.fixes.paths
@@ -241,7 +249,9 @@ class Authority(Role):
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
             return
-        self.broadcast.prepare(self.tick, len(self.seats.audience), self.fixes.latest)
+        self.broadcast.prepare(
+            self.tick, len(self.seats.audience), self.fixes.latest, self._input_of
+        )
         if self.broadcast.capture.snapshots % _SORT_EVERY == 0:
             # Neighbours see the same entities, so in this order those are still in the cache.
             self.seats.audience.sort(key=lambda session: session.outbox.interest.locality())

@@ -24,4 +24,5 @@ cdef class ClientInbox:
     cdef read(self, PacketContents received, double time)
     cpdef i64 held(self) except? 1234567
     cpdef bint begin_tick(self, i64 tick) except -1
+    cpdef tuple state(self, bint let_go)
     cdef controls(self, bint let_go)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
+from tickwire.codec.lanes import State
 from tickwire.game.accessors import status_of, violations_of
 from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
@@ -74,9 +75,13 @@ class ClientInbox:
         self.has_requests = bool(self.requests)
         return call
 
+    def state(self, let_go: bool) -> State:
+        """This tick's input, as it is on the wire."""
+        state = self.inputs.current.state
+        return self._controls.let_go(state) if let_go else state
+
     def controls(self, let_go: bool) -> Input:
-        shape, state = self._controls, self.inputs.current.state
-        return shape.from_wire(shape.let_go(state) if let_go else state, self.validator)
+        return self._controls.from_wire(self.state(let_go), self.validator)
 
     def holding(self) -> list[int]:
         return self._controls.holding(self.inputs.latest())

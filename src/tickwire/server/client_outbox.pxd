@@ -7,6 +7,7 @@ from tickwire.replication.capture cimport Capture
 from tickwire.replication.client_feeds cimport ClientFeeds
 from tickwire.replication.client_interest cimport ClientInterest
 from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.near_entities cimport NearEntities
 from tickwire.replication.snapshot_format cimport SnapshotHeader
 from tickwire.replication.snapshot_sender cimport SnapshotSender
 from tickwire.server.input_buffer cimport InputBuffer
@@ -20,6 +21,7 @@ cdef class ClientOutbox:
     cdef readonly ClientFeeds feeds
     cdef readonly ClientInterest interest
     cdef readonly CallSender calls
+    cdef NearEntities _near
     cdef Connection _connection
     cdef InputBuffer _inputs
     cdef PlayerStatus _status
@@ -32,5 +34,5 @@ cdef class ClientOutbox:
     cdef send_reliable(self, i64 tick, list calls, seat, bint shows_world, bint is_last)
     @cython.locals(connection=Connection, header=SnapshotHeader, affordable=bint, thinned=bint, exact=bint)
     cdef offer_snapshot(self, i64 tick, i64 slipped, bint is_standby, bint is_last)
-    @cython.locals(feed=EntityFeed, by_id=dict)
-    cdef _digest(self)
+    @cython.locals(feed=EntityFeed, by_id=dict, feeds=ClientFeeds, has_moved=bint)
+    cdef _digest(self, i64 tick)

@@ -10,6 +10,7 @@ from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.client_interest import ClientInterest
 from tickwire.replication.input_commands import prediction_digest
 from tickwire.replication.large_values import LargeValueSender
+from tickwire.replication.near_entities import NearEntities
 from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_sender import SnapshotSender
 from tickwire.server.client_inbox import ClientInbox
@@ -38,6 +39,8 @@ class ClientOutbox:
         self.feeds = ClientFeeds(index, player.id, self._large)
         inbox.validator.connect(self.feeds)
         self.interest = ClientInterest(self.feeds, inbox.validator)
+        self._near = NearEntities(self.feeds, player) if index.near_grids else None
+        self._status.shared = self.feeds.shared
         self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
         self._rewind: Rewind | None = None
@@ -66,8 +69,11 @@ class ClientOutbox:
         """What the player saw when giving this tick's input, as far back as is allowed."""
         return self._inputs.view_times.capped(self._inputs.current, self._last_sent)
 
-    def rewind(self) -> Store:
-        """The world as this client drew it at its `view_time`."""
+    def rewind(self) -> Store | None:
+        """The world as this client drew it at its `view_time`. None if that was another level."""
+        saw_old_level = self._inputs.current.moment.time < self.feeds.level_changed
+        if saw_old_level or self.interest.is_changing_level():
+            return None
         if self._rewind is None:
             self._capture.expect_rewinds()
             self._rewind = Rewind(self._capture.store, self._player, self.feeds.packet_log.tracks)
@@ -87,6 +93,8 @@ class ClientOutbox:
         self.snapshots.take_acks()
         if shows_world:
             self.interest.look()
+            if self._near is not None:
+                self._near.look()
         for call in calls:
             if seat in call.audience and (shows_world or not call.entities):
                 self.calls.add(call)
@@ -107,7 +115,7 @@ class ClientOutbox:
             header.own_seed, header.shared_seed = self._own_seed, self._shared_seed
             header.own_effects = self.calls.own_effects
             self._inputs.report(header)
-            exact = len(self.feeds.own) > 0 and self._inputs.current.check != self._digest()
+            exact = len(self.feeds.own) > 0 and self._inputs.current.check != self._digest(tick)
             self.snapshots.send(header, exact, self.interest.observers, connection)
             self._last_sent = tick
         thinned = not affordable or self.snapshots.thinned
@@ -115,11 +123,18 @@ class ClientOutbox:
         if self._capture.rewinds:
             self.feeds.packet_log.maintain_tracks(thinned)
 
-    def _digest(self) -> int:
-        """The digest of what the client predicts, to compare with the one in its input."""
-        by_id = {feed.captured.id: feed for feed in self.feeds.own}
+    def _digest(self, tick: int) -> int | None:
+        """The digest of what the client predicts, to compare with the one in its input.
+
+        The client hears late which shared entities it predicts, so those at rest are left out.
+        """
+        by_id, feeds = {}, self.feeds
+        for feed in feeds.own:
+            has_moved = feed.changed == tick and feed.switched != tick
+            if feeds.is_predicted(feed) and (has_moved or feeds.is_always_sent(feed)):
+                by_id[feed.captured.id] = feed
         states = []
         for id in sorted(by_id):
             feed = by_id[id]
-            states.append((feed.captured.traits.free_list.layout, self.feeds.exact(feed)))
-        return prediction_digest(states)
+            states.append((feed.captured.traits.free_list.layout, feeds.exact(feed)))
+        return prediction_digest(states) if states else None

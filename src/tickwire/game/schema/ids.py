@@ -19,6 +19,8 @@ PREDICTABLE = 1 << 61
 LOCAL_IDS = range(PREDICTED - (1 << 40), PREDICTED)
 EVERYONE = 0
 NOBODY = -1
+SHARED = -2
+"""In place of a slot: the server tells each client whether it is to predict the entity."""
 
 _SLOTS = 1 << 14
 PLAYER_SLOTS = _SLOTS - 1

@@ -48,8 +48,8 @@ class Input:
                     f"{cls.__name__}.{name}: hold=True is not for an entity, which could leave the "
                     "player's view in an outage. Have control copy it to a field"
                 )
-            if field.audience != "all" or field.rate:
-                raise DeclarationError(f"{cls.__name__}.{name}: an input has no audience or rate")
+            if field.rate:
+                raise DeclarationError(f"{cls.__name__}.{name}: an input has no rate")
         if sum(len(field.kind.lanes) for field in leaves.values()) > MAX_INPUT_LANES:
             raise DeclarationError(f"{cls.__name__} has more than {MAX_INPUT_LANES} values")
 
@@ -113,6 +113,7 @@ class InputShape:
         self._used_once = [*self.presses, *self.deltas]
         self._naming = [at for field, at in self._placed if field.kind.names - {PLAYER}]
         self._aims = [at for f in self.leaves if f.kind.is_angular for at in lanes_of[f.name]]
+        self._private = [at for f in self.leaves if f.audience != "all" for at in lanes_of[f.name]]
         self.neutral = self.to_wire(cls())
 
     def to_wire(self, controls: Input) -> State:
@@ -178,6 +179,10 @@ class InputShape:
     def held(self, state: State) -> State:
         """The state without its presses and deltas, which act for only one tick."""
         return spliced(state, self.neutral, self._used_once)
+
+    def for_others(self, state: State) -> State:
+        """What the clients that predict a player's entities are told of that player's input."""
+        return spliced(self.held(state), self.neutral, self._private)
 
     def let_go(self, state: State) -> State:
         """Every control at its default, except angles, rotations and those with `hold=True`."""

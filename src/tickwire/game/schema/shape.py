@@ -9,12 +9,13 @@ from tickwire.game.schema.choice_kinds import Bool
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.edits import LOOSE_LINKS
 from tickwire.game.schema.errors import DeclarationError
-from tickwire.game.schema.fields import POSITION, Field, leaves_of, positive
+from tickwire.game.schema.fields import POSITION, Field, is_engine_class, leaves_of, positive
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.hitboxes import declared_hitboxes
-from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, parts_of, slot_of
+from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, SHARED, parts_of, slot_of
 from tickwire.game.schema.kinds import Access, Decoding, IdResolver
 from tickwire.game.schema.motion import FIX, DeadReckoning, Linear, Motion, position_in
+from tickwire.game.schema.near import Near
 from tickwire.game.schema.number_kinds import Rotation
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
@@ -92,7 +93,7 @@ class ClassShape:
             )
         self._names = [f.declared_name for f in self.sent for _ in f.kind.lanes]
         private = [field.name for field in self.sent if field.audience == "owner"]
-        self._owner_only = [at for name in private for at in self.lanes_of[name]]
+        self.owner_only = [at for name in private for at in self.lanes_of[name]]
         self.position = position_in(fields) if getattr(cls, "_tw_has_position", False) else {}
         """By axis, the name of the leaf that holds that coordinate."""
         self.axes = list(self.position)
@@ -150,17 +151,29 @@ class ClassShape:
         self.predicted_by = getattr(cls, "predicted_by", "nobody")
         self.in_past = bool(getattr(cls, "starts_in_past", False))
         self.owner_sent = getattr(self.motion, "sender", "") == "owner"
-        if self.predicted_by not in ("owner", "all", "nobody"):
-            raise DeclarationError(f"{self.name}.predicted_by must be 'owner', 'all' or 'nobody'")
-        if self.in_past and (self.controlled or not self.steps or self.predicted_by == "all"):
+        self.near = self.predicted_by if isinstance(self.predicted_by, Near) else None
+        self.is_shared = self.near is not None or self.predicted_by == "all"
+        """Whether its entities are predicted by clients that do not own them."""
+        if not (self.is_shared or self.predicted_by in ("owner", "nobody")):
+            raise DeclarationError(
+                f"{self.name}.predicted_by must be 'owner', 'all', 'nobody' or tw.Near(radius)"
+            )
+        if self.near and not self.position:
+            raise DeclarationError(
+                f"{self.name}.predicted_by: tw.Near needs a position: numbers named x, y or z, a "
+                "vector named pos, or a rect"
+            )
+        if self.in_past and (self.controlled or not self.steps or self.is_shared):
             raise DeclarationError(
                 f"{self.name}.starts_in_past is for a projectile: it has a step and no control, "
-                "and is not predicted by all"
+                "and is not predicted by all or by those near"
             )
         if self.owner_sent and (not self.controlled or self.predicted_by != "owner"):
             raise DeclarationError(f"{self.name}.motion: an owner that sends needs control()")
-        self.predicted = self.predicted_by == "all" or (
-            self.controlled and self.predicted_by == "owner" and not self.owner_sent
+        own_classes = [base for base in cls.__mro__ if not is_engine_class(base)]
+        is_stated = any("predicted_by" in vars(base) for base in own_classes) and not self.in_past
+        self.predicted = self.is_shared or (
+            self.predicted_by == "owner" and (self.controlled or is_stated) and not self.owner_sent
         )
         """Whether its entities can be predicted however they were spawned."""
 
@@ -209,14 +222,16 @@ class ClassShape:
 
     def simulator(self, id: int, owner: int) -> int:
         """The slot of the client that runs this entity's `step` as the server does."""
-        if self.predicted_by == "all":
+        if self.is_shared:
             return EVERYONE
-        if self.predicted:
-            return slot_of(owner) if owner else NOBODY
+        if self.predicted and owner:
+            return slot_of(owner)
         return parts_of(id)[1] if self.steps and not self.controlled else NOBODY
 
     def predictor(self, id: int, owner: int) -> int:
         """The slot of the client that checks its own run of this entity against snapshots."""
+        if self.is_shared:
+            return SHARED
         return NOBODY if self.in_past else self.simulator(id, owner)
 
     def gives_vision(self, entity: Any) -> bool:
@@ -229,10 +244,13 @@ class ClassShape:
         """Whether this player draws the entity in the present, so that it is never rewound."""
         owner = entity.owner
         slot = self.predictor(entity.id, owner.id if owner else 0)
+        if slot == SHARED:
+            return entity.id in player._tw_status.shared or (self.controlled and owner is player)
         return slot in (EVERYONE, slot_of(player.id)) or (self.owner_sent and owner is player)
 
     def describe(self) -> str:
-        predictor = self.predicted_by if self.predicted else "nobody"
+        is_listed = self.predicted and (self.controlled or self.is_shared)
+        predictor = "those near" if self.near else self.predicted_by if is_listed else "nobody"
         if self.predicted_by == "owner" and self.steps and not (self.controlled or self.in_past):
             predictor = "spawner"
         return f"predicted by {predictor}, drawn {self.motion.describe()}"
@@ -251,4 +269,4 @@ class ClassShape:
 
     def for_others(self, state: State, *, in_steps: bool) -> State:
         """The state as non-owners get it, with the owner-only fields at their defaults."""
-        return spliced(state, self._wire_blank if in_steps else self._blank, self._owner_only)
+        return spliced(state, self._wire_blank if in_steps else self._blank, self.owner_only)

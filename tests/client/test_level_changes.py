@@ -1,0 +1,113 @@
+import pytest
+from support import frames, own, run_until
+
+import tickwire as tw
+from tickwire.testing import Link, Simulation
+
+
+class Keys(tw.Input):
+    dx: int = tw.field(min=-1, max=1)
+    use: bool = tw.press()
+
+
+class Tile(tw.Entity):
+    level: int = 0
+    x: float = 0
+
+
+class Hero(tw.Entity):
+    predicted_by = "all"
+
+    level: int = 0
+    x: float = 0
+    falls: int = 0
+
+    def control(self, controls, dt):
+        self.x += controls.dx
+        seen = self.world.as_seen_by(self.owner).all(Tile)
+        self.falls += not any(tile.level == self.level for tile in self.world.all(Tile))
+        self.falls += self.game.tick > 120 and not any(tile.level == self.level for tile in seen)
+        if (controls.use and (self.game.is_open or not self.world.is_authority)) or self.x > 40:
+            self.level, self.x = 1 - self.level, 0
+
+
+class Castle(tw.Game):
+    controls, entities, interest = Keys, (Hero, Tile), tw.Group("level")
+    tiles = 3
+
+    is_open: bool = True
+
+    def on_start(self):
+        for n in range(2 * self.tiles):
+            self.world.spawn(Tile(level=n % 2, x=self.random.random() * 1e4))
+
+    def on_join(self, player):
+        self.world.spawn(Hero(), owner=player)
+
+
+def castle(players=1, seed=1, link="bad", **settings):
+    sim = Simulation(type("Castle", (Castle,), settings), seed=seed)
+    clients = [sim.join(Link.named(link)) for _ in range(players)]
+    run_until(sim, lambda: all(each.connected for each in clients))
+    sim.run(2)
+    for hero in sim.game.world.all(Hero):
+        hero.falls = 0
+    sim.run(0.5)
+    return sim, *clients
+
+
+def levels_drawn(sim, clients, seconds):
+    """Checks that every frame shows one whole level. Returns those of the first client."""
+    levels = []
+    for _ in frames(sim, seconds):
+        for client in clients:
+            hero = own(client, Hero)
+            assert [tile.level for tile in client.view.all(Tile)] == [hero.level] * sim.game.tiles
+            assert {each.level for each in client.view.all(Hero)} == {hero.level}
+            assert hero.falls == 0
+        levels.append(own(clients[0], Hero).level)
+    return levels
+
+
+@pytest.mark.parametrize(("tiles", "send_rate", "seed"), [(3, 60, 1), (3, 20, 2), (400, 30, 3)])
+def test_a_door_changes_the_whole_view_on_one_frame(tiles, send_rate, seed):
+    sim, client = castle(seed=seed, tiles=tiles, send_rate=send_rate)
+    for level in (1, 0):
+        client.update(Keys(use=True))
+        levels = levels_drawn(sim, [client], 1)
+        assert levels[-1] == level and levels == sorted(levels, reverse=not level)
+
+
+def test_players_walk_into_different_levels():
+    sim, walker, watcher = castle(players=2)
+    walker.update(Keys(dx=1))
+    levels_drawn(sim, [walker, watcher], 1)
+    walker.update(Keys())
+    assert levels_drawn(sim, [walker, watcher], 0.5)[-1] == 1
+    assert [len(each.view.all(Hero)) for each in (walker, watcher)] == [1, 1]
+    assert walker.stats.corrections <= 1
+
+
+def test_the_server_can_move_a_player_to_another_level():
+    sim, client = castle()
+    sim.game.world.all(Hero)[0].level = 1
+    assert levels_drawn(sim, [client], 1)[-1] == 1
+
+
+def test_a_door_that_the_server_keeps_shut_only_pauses_the_hero():
+    sim, client = castle()
+    sim.game.is_open = False
+    client.update(Keys(use=True, dx=-1))
+    assert set(levels_drawn(sim, [client], 1)) == {0}
+    assert own(client, Hero).x < -55
+
+
+def test_a_group_that_is_already_seen_is_entered_at_once():
+    def on_join(self, player):
+        player.level = {0, 1}
+        Castle.on_join(self, player)
+
+    sim, client = castle(on_join=on_join)
+    client.update(Keys(use=True))
+    sim.run(2 / 60)
+    assert own(client, Hero).level == 1
