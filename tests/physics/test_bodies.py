@@ -85,6 +85,17 @@ def test_forces_and_impulses_go_by_mass_and_moment():
     assert (*disc.vel, disc.spin) == pytest.approx((4, 10, 0))
 
 
+def test_a_force_acts_for_the_game_time_of_its_tick():
+    class Rocket(thing(tw.Circle(10), mass=2)):
+        def step(self, dt):
+            self.body.apply_force((8, 0))
+
+    sim = Simulation(game_of(Rocket))
+    rocket, sim.game.time_scale = sim.game.world.spawn(Rocket()), 0.25
+    sim.run(1)
+    assert rocket.vel.x == pytest.approx(1)
+
+
 def test_state_may_be_in_separate_fields_in_other_vectors_and_in_degrees():
     class Plain(tw.Entity):
         hitbox = tw.Circle(5)
