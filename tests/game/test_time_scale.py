@@ -151,6 +151,30 @@ def test_short_pauses_get_no_honest_owner_refused():
     assert not sim.stats.violations
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("predictors", ["all", tw.Near(500)])
+def test_a_pause_stops_the_other_players_that_a_client_predicts(predictors):
+    class Rival(Runner):
+        predicted_by = predictors
+
+    class Rivals(Race):
+        entities = (*Race.entities, Rival)
+
+        def on_join(self, player):
+            self.world.spawn(Rival(), owner=player)
+
+    sim, (client, other) = race(game=Rivals, play=lambda c: Keys(dx=1, turn=c.player is not None))
+    other.game.scale(0)
+    assert longest_jump(sim, client, 1.5) < 6
+    corrections = client.stats.corrections
+    sim.run(0.5)
+    assert places(client.view) == pytest.approx(places(sim.game.world), abs=0.001)
+    assert [e.yaw for e in client.view.all(Rival)] == [e.yaw for e in sim.game.world.all(Rival)]
+    assert client.stats.corrections == corrections
+    other.game.scale(1)
+    assert longest_jump(sim, client, 1.5) < 6
+
+
 def test_an_owner_who_ignores_slow_motion_is_refused():
     class Deaf(Glider):
         def control(self, controls, dt):
