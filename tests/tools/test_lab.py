@@ -81,9 +81,33 @@ def test_the_command_runs_a_users_game_and_writes_a_page_that_stands_alone(tmp_p
     trace.write_text("send_ms,rtt_ms\n0,40\n1000,60\n")
     options = ["--link", "bad", "--link", trace, "--seconds", 2, "--output", page, "--json"]
     result = tickwire("lab", "arena:Arena", *options, "--plots", tmp_path, cwd=HELPERS)
-    runs = json.loads(result.stdout)["links"]["bad"]
+    found = json.loads(result.stdout)
+    assert (result.returncode, next(iter(found)), found["verdict"]["status"]) == (
+        0,
+        "verdict",
+        "ok",
+    )
+    runs = found["links"]["bad"]
     assert runs["defaults"]["response"] < 0.05 < 0.2 < runs["no prediction"]["response"]
+    assert (runs["defaults"]["shots"], runs["defaults"]["hit_rate"], found["races"]) == (
+        0,
+        None,
+        [],
+    )
     html = page.read_text("utf-8")
-    assert html.count("<svg") == len(list(tmp_path.glob("*.svg"))) == 10
+    assert html.count("<svg") == len(list(tmp_path.glob("*.svg"))) > 5
     assert "a&amp;b.csv" in html
-    assert not re.search(r"a&b|<script|\b(src|href)=", html)
+    assert html.index("Nothing wrong was found") < html.index("150 ms") < html.index("<table")
+    assert not re.search(r"a&b|<script|\b(src|href)=|[Ss]hots?\b that|Agreement|quiz|\bnan\b", html)
+
+
+@pytest.mark.processes
+def test_the_command_leads_with_a_fault_and_shows_the_games_words_as_text(tmp_path):
+    page = tmp_path / "report.html"
+    result = tickwire("lab", "planted_faults:CannotStart", "--output", page, cwd=HELPERS)
+    assert result.returncode == 1
+    assert "CannotStart: The lab found 2 faults.\n\nFault: The game raised" in result.stdout
+    assert "\x1b" not in result.stdout
+    html = page.read_text("utf-8")
+    assert "&lt;script&gt;" in html
+    assert not re.search("<script|<svg|<table", html)

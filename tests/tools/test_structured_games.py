@@ -62,6 +62,10 @@ def test_the_lab_measures_an_int_position_in_a_tuple():
         def on_start(self) -> None:
             self.world.spawn(Ant())
 
+        def step(self, dt: float) -> None:
+            for player in self.players:
+                self.world.as_seen_by(player)
+
     figures = Trial(TrialSetup(Nest, Link, fps=30), 2).run()
     assert figures.shots and figures.agreement == 1
     assert figures.drawn_path[-1][0] > figures.drawn_path[0][0]

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import traceback
 import zlib
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,10 +23,10 @@ from tickwire.tools.cli.output import JsonFlag, print_json
 from tickwire.tools.cli.serve_options import GameArgument
 from tickwire.tools.cli.supervisor import Supervised
 from tickwire.tools.lab.check_run import CheckCondition, CheckRun
+from tickwire.tools.lab.game_errors import describe_error
 from tickwire.tools.lab.generated_input import unplayed
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
-_LIBRARY = Path(tw.__file__).parent
 _STDERR = 2
 _RUNS = [
     ("is run again", CheckCondition.NONE, 0),
@@ -110,12 +109,7 @@ def _cause(detector: NondeterminismDetector, condition: CheckCondition, error: s
 
 def _first(errors: list[Exception]) -> str:
     """The first of these errors, with the last line of the user's code that led to it."""
-    if not errors:
-        return ""
-    places = traceback.extract_tb(errors[0].__traceback__)
-    own = [each for each in places if not Path(each.filename).is_relative_to(_LIBRARY)]
-    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return traceback.format_exception_only(errors[0])[0].strip() + where
+    return describe_error(errors[0]) if errors else ""
 
 
 def _listed(names: set[str]) -> str:

@@ -1,9 +1,11 @@
 """`tickwire lab`."""
 
 import dataclasses
+import shutil
+import textwrap
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,12 +16,15 @@ from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import errors_in_words, fail, load_game, read_link
 from tickwire.tools.cli.output import JsonFlag, print_columns, print_json, progress_bar
 from tickwire.tools.lab import report
-from tickwire.tools.lab.generated_input import unplayed
+from tickwire.tools.lab.findings import Severity
+from tickwire.tools.lab.global_sources import GlobalSources
+from tickwire.tools.lab.report_page import render_page
 from tickwire.tools.lab.shooting_range import Range
-from tickwire.tools.lab.study import DEFAULTS, run_study
+from tickwire.tools.lab.study import Study, run_study
 
 _SERIES = ("true_path", "drawn_path", "delays")
-_SUMMARY = ("Response", "Corrections", "Starved", "Buffer", "Agreement")
+_COLOURS = {"fault": "red", "warning": "yellow", "normal": "green", "ok": "green"}
+_WIDEST = 100
 
 
 def lab(
@@ -41,8 +46,10 @@ def lab(
     plots: Annotated[Path | None, typer.Option(help="A folder for the plots as SVG files.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Play a game with bots over bad links, with each technique on and off, and write a report."""
-    cls = load_game(game) if game else Range
+    """Play a game with bots over bad links, say what is wrong with it, and write a report.
+
+    The exit status is 1 if a fault was found.
+    """
     given = link or list(STANDARD_LINKS)
     names = [Path(each).name for each in given]
     unique = names if len(set(names)) == len(names) else given
@@ -55,12 +62,12 @@ def lab(
         match = Recording.load(recording) if recording else None
         if plots:
             plots.mkdir(parents=True, exist_ok=True)
-    for note in unplayed(cls):
-        typer.echo(note, err=True)
-    with errors_in_words(tw.Disconnected), progress_bar("Measuring") as progress:
-        study = run_study(cls, links, match, seconds, seed, progress)
+    with GlobalSources() as sources:
+        cls = load_game(game) if game else Range
+        with progress_bar("Measuring") as progress:
+            study = run_study(cls, links, match, seconds, seed, sources, progress)
     with errors_in_words(OSError):
-        write_file(output, report.page(study).encode())
+        write_file(output, render_page(study).encode(errors="backslashreplace"))
         if plots:
             for name, svg in report.plots(study).items():
                 write_file(plots / f"{name}.svg", svg.encode())
@@ -70,9 +77,39 @@ def lab(
         )
         print_json(figures)
     else:
-        rows = (
-            [link, *(report.COLUMNS[name][0](runs[DEFAULTS]) for name in _SUMMARY)]
-            for link, runs in study.links.items()
-        )
-        print_columns(("Link", *_SUMMARY), rows)
-        typer.echo(f"The report is in {output}")
+        _print_study(study)
+        typer.echo(f"\nThe report is in {output}")
+    raise typer.Exit(1 if study.verdict.status == Severity.FAULT else 0)
+
+
+def _print_study(study: Study) -> None:
+    verdict = study.verdict
+    _say(f"{study.game}: {verdict.summary}", fg=_COLOURS[verdict.status], bold=True)
+    for finding in verdict.findings:
+        typer.echo()
+        _say(f"{finding.severity.title()}: {finding.title}", fg=_COLOURS[finding.severity])
+        _say(finding.evidence, indent="  ")
+        if finding.advice:
+            _say(f"What to do: {finding.advice}", indent="  ")
+    typer.echo()
+    if study.is_built_in:
+        _say(report.BUILT_IN)
+        typer.echo()
+    if study.links:
+        columns = report.measured(study, report.SUMMARY)
+        print_columns(("Link", *columns), report.rows(study.defaults(), columns))
+        typer.echo()
+    for link, words in study.link_descriptions.items():
+        _say(f"{link}: {words}")
+
+
+def _say(words: str, indent: str = "", **style: Any) -> None:
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    lines = textwrap.fill(
+        tw.printable(words),
+        width,
+        initial_indent=indent,
+        subsequent_indent="  ",
+        break_long_words=False,
+    )
+    typer.secho(lines, **style)

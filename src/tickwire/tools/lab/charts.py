@@ -6,8 +6,10 @@ from html import escape
 
 Series = Mapping[str, Sequence[Sequence[float]]]
 
-_WIDTH, _HEIGHT = 560, 330
-_LEFT, _RIGHT, _TOP, _BOTTOM = 60, 544, 58, 286
+_WIDTH, _HEIGHT = 360, 280
+"""Narrow enough that a phone shows the text at nearly its full size."""
+_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 344, 58, 236
+_TITLE_LETTERS, _GROUP_LETTERS = 42, 20
 _COLOURS = ("#2563eb", "#e8710a", "#0f9d58", "#9334e6")
 
 
@@ -15,17 +17,23 @@ def _text(x: float, y: float, words: str, anchor: str = "middle", more: str = ""
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {more}>{escape(words)}</text>'
 
 
+def _shortened(words: str, most: int) -> str:
+    return words if len(words) <= most else words[: most - 1] + "…"
+
+
 def _frame(title: str, names: Sequence[str], body: list[str], height: float = _HEIGHT) -> str:
     x, legend = 12.0, []
     for name, colour in zip(names, _COLOURS, strict=False):
         legend.append(f'<rect x="{x}" y="33" width="10" height="10" fill="{colour}"/>')
         legend.append(_text(x + 14, 42, name, "start"))
-        x += 32 + 6.6 * len(name)
+        x += 28 + 6.6 * len(name)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" width="{_WIDTH}" '
         'font-family="sans-serif" font-size="12" fill="#333" role="img">'
-        f'<rect width="{_WIDTH}" height="{height}" fill="white"/>'
-        + _text(12, 21, title, "start", 'font-size="14" font-weight="bold"')
+        f'<rect width="{_WIDTH}" height="{height}" fill="white" class="paper"/>'
+        + _text(
+            12, 21, _shortened(title, _TITLE_LETTERS), "start", 'font-size="14" font-weight="bold"'
+        )
         + "".join(legend + body)
         + "</svg>"
     )
@@ -67,11 +75,11 @@ def plot(
     ]
     for mark in _marks(x0, x1):
         x, _ = place(mark, y0)
-        body.append(f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="#e6e6e6"/>')
+        body.append(f'<path d="M{x:.1f} {_TOP}V{_BOTTOM}" stroke="#e6e6e6" class="rule"/>')
         body.append(_text(x, _BOTTOM + 16, f"{mark:g}"))
     for mark in _marks(y0, y1):
         _, y = place(x0, mark)
-        body.append(f'<path d="M{_LEFT} {y:.1f}H{_RIGHT}" stroke="#e6e6e6"/>')
+        body.append(f'<path d="M{_LEFT} {y:.1f}H{_RIGHT}" stroke="#e6e6e6" class="rule"/>')
         body.append(_text(_LEFT - 6, y + 4, f"{mark:g}", "end"))
     for (name, each), colour in zip(series.items(), _COLOURS, strict=False):
         placed = [place(x, y) for x, y in each]
@@ -92,10 +100,11 @@ def bars(
     series: Mapping[str, Sequence[float | None]],
     label: Callable[[float], str],
 ) -> str:
-    left, y, body = 24 + min(6.6 * max(map(len, groups)), 200), 58.0, []
+    left, y, body = 24 + 6.6 * min(max(map(len, groups)), _GROUP_LETTERS), 58.0, []
     most = max((value or 0 for values in series.values() for value in values), default=0) or 1
     for at, group in enumerate(groups):
-        body.append(_text(left - 8, y + 8 * len(series) + 3, group[:30], "end"))
+        name = _shortened(group, _GROUP_LETTERS)
+        body.append(_text(left - 8, y + 8 * len(series) + 3, name, "end"))
         for values, colour in zip(series.values(), _COLOURS, strict=False):
             value = values[at]
             length = (value or 0) / most * (_WIDTH - left - 80)

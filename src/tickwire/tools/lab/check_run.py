@@ -3,17 +3,15 @@
 import enum
 import random
 from collections.abc import Iterator
-from typing import Any
 
 import tickwire as tw
-from tickwire.game.accessors import shape_of
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import PlayerCache
 from tickwire.game.world_frames import Frame, initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
 from tickwire.replication.messages import CallMessage
-from tickwire.tools.lab.generated_input import InputGenerator, any_hello, any_value, in_play
+from tickwire.tools.lab.generated_input import InputGenerator, any_call, any_hello, in_play
 from tickwire.tools.lab.nondeterminism import NondeterminismDetector
 
 _CALLS_A_SECOND = 2
@@ -93,14 +91,10 @@ class CheckRun:
         return turns
 
     def _call(self, player: tw.Player) -> list[bytes]:
-        game = self._match.game
-        targets: list[Any] = [game, *(e for e in game.world.all(tw.Entity) if e.owner is player)]
-        choices = [(t, rpc) for t in targets for rpc in shape_of(t).rpcs if rpc.to == "server"]
-        if not choices:
+        if (call := any_call(self._match.game, player, self._rng)) is None:
             return []
-        target, rpc = self._rng.choice(choices)
+        target, rpc, values = call
         try:
-            values = {name: any_value(kind, game, self._rng) for name, kind in rpc.kinds.items()}
             arguments = rpc.pack((), values)
         except (TypeError, ValueError):
             return []  # such as when it needs an entity of which there is none

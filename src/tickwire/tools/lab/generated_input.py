@@ -18,6 +18,7 @@ from tickwire.game.schema.kinds import FieldKind, SizedKind
 from tickwire.game.schema.number_kinds import Float, Int, Rotation
 from tickwire.game.schema.records import RecordKind
 from tickwire.game.schema.references import EMPTY_RESOLVER, Reference
+from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.schema.table_kinds import DictOf
 from tickwire.game.schema.text_kinds import Text
 from tickwire.game.schema.unions import UnionOf
@@ -98,6 +99,21 @@ def any_value(kind: FieldKind, game: tw.Game, rng: random.Random) -> Any:
     return rng.randbytes(count) if isinstance(kind, SizedKind) else kind.zero
 
 
+def any_call(
+    game: tw.Game, player: tw.Player, rng: random.Random
+) -> tuple[Any, RpcSignature, dict[str, Any]] | None:
+    """The target, the RPC and the arguments of a random call to the server, if there is one."""
+    targets: list[Any] = [game, *(e for e in game.world.all(tw.Entity) if e.owner is player)]
+    choices = [(t, rpc) for t in targets for rpc in shape_of(t).rpcs if rpc.to == "server"]
+    if not choices:
+        return None
+    target, rpc = rng.choice(choices)
+    try:
+        return target, rpc, {name: any_value(kind, game, rng) for name, kind in rpc.kinds.items()}
+    except (TypeError, ValueError):
+        return None
+
+
 def any_hello(game: type[tw.Game], seed: int) -> Any:
     """A random value of the game's `hello_class`, or None if it has none."""
     shape, rng = schema_of(game).hello, random.Random(seed)
@@ -124,12 +140,13 @@ class InputGenerator:
         """For each field, the speed and the phase of each of its parts."""
         self._next_press = self._now = 0.0
 
-    def controls(self, now: float, *, pressing: bool) -> tw.Input:
-        controls = self._game.controls()
+    def controls(self, now: float, *, pressing: bool, phase: float | None = None) -> tw.Input:
+        """With `phase`, the controls other than presses are held as they are at that time."""
+        controls, time = self._game.controls(), now if phase is None else phase
         ticks, self._now = min(max(now - self._now, 0) * self._game.tick_rate, 1), now
         for field, waves in zip(self._fields, self._waves, strict=True):
             if waves and not (field.press or isinstance(field.kind, Rotation)):
-                shares = [(1 + math.sin(now * speed + phase)) / 2 for speed, phase in waves]
+                shares = [(1 + math.sin(time * speed + start)) / 2 for speed, start in waves]
                 value = _swept(field.kind, itertools.cycle(shares))
                 setattr(
                     controls, field.name, _part(field.kind, value, ticks) if field.delta else value

@@ -1,16 +1,18 @@
 """One run: a game, a link and a set of switches, watched from both ends."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import fmean, median
 from typing import Any
+from unittest import mock
 
 import tickwire as tw
 from tickwire.client.tuning import Tuning
-from tickwire.game.accessors import shape_of
+from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.schema.number_kinds import Float
 from tickwire.testing import Link, Simulation
 from tickwire.tools.lab.generated_input import InputGenerator, any_hello, max_input
@@ -18,10 +20,12 @@ from tickwire.tools.lab.generated_input import InputGenerator, any_hello, max_in
 Point = tuple[float, ...]
 
 _WARM_UP = 3.0
-_DRAIN = 8.0
-"""Time for the last presses to get through, even at the end of an outage."""
+_DRAIN_SECONDS = 8
+"""The most time for the last presses to get through, even at the end of an outage."""
 _WATCHED = 16
 _PATH_SECONDS = 1.5
+_TICKS_A_HELD_SHOT = 15
+"""A game that rewinds without a press, as for a beam, is scored only this often."""
 _OUTAGE = 0.5
 _UNUSUAL = 0.1
 
@@ -31,7 +35,7 @@ class Figures:
     """What one trial measured. Times are in seconds, and None means not measurable in this game."""
 
     disconnected: bool
-    corrections: float
+    corrections: float | None
     """Corrections per tick."""
     starved: float
     """The share of frames that were drawn past the newest snapshot."""
@@ -43,6 +47,7 @@ class Figures:
     presses_given: int
     presses_acted: int
     shots: int
+    """For each time that the game rewound for the player, one at each moving thing on screen."""
     agreement: float | None
     """The share of shots whose target was rewound to within two steps of where it was drawn."""
     hit_rate: float | None
@@ -67,7 +72,7 @@ class TrialSetup:
     seed: int = 1
 
     def start(self, play: Callable[[tw.Client[Any]], Any]) -> tuple[Simulation[Any], Link, Any]:
-        sim, link = Simulation(self.game, self.seed), self.link()
+        sim, link = Simulation(self.game, self.seed, raise_errors=False), self.link()
         client = sim.join(link, play, self.fps, hello=any_hello(self.game, 0))
         client.tuning = replace(self.tuning)
         return sim, link, client
@@ -96,13 +101,14 @@ class Trial:
         self._other = InputGenerator(setup.game, setup.seed + 1)
         self._sim, self._link, self._client = setup.start(self._frame)
         self._dt = 1 / setup.game.tick_rate
-        self._measuring = False
+        self._measuring = self._has_predicted = self._has_rewound = False
         self._drawn: dict[float, dict[int, Point]] = {}
         self._true: dict[int, dict[int, Point]] = {}
         self._times: list[float] = []
         self._buffers: list[float] = []
         self._series: list[tuple[float, float, float, float]] = []
         """Each tick: the time, the link's delay, the view's delay, and the lead over the server."""
+        self._next_shot = 0
         self._shots: list[tuple[bool, bool, bool]] = []
 
     def run(self) -> Figures:
@@ -118,17 +124,21 @@ class Trial:
         stats, inputs = client.stats, copy(player.inputs)
         down, up = link.bytes_down, link.bytes_up
         self._measuring, ticks = True, round(self._seconds / self._dt)
-        for _ in range(ticks):
-            self._tick(player)
+        with self._noticing_rewinds(player):
+            for _ in range(ticks):
+                self._tick(player)
         self._measuring, end, waits = False, client.stats, copy(player.inputs)
         down, up = link.bytes_down - down, link.bytes_up - up
-        sim.run(_DRAIN)
+        for _ in range(_DRAIN_SECONDS):
+            sim.run(1)
+            if player.inputs.presses >= self._bot.presses:
+                break
         rates = [fmean(column) for column in zip(*self._shots, strict=True)]
-        recoveries = self._recoveries()
+        recoveries, corrections = self._recoveries(), (end.corrections - stats.corrections) / ticks
         true_path, drawn_path = self._paths()
         return Figures(
             disconnected=client.error is not None,
-            corrections=(end.corrections - stats.corrections) / ticks,
+            corrections=corrections if self._has_predicted else None,
             starved=(end.starved_frames - stats.starved_frames) / max(end.frames - stats.frames, 1),
             time_reversals=sum(b < a for a, b in pairwise(self._times)),
             buffer=fmean(self._buffers or [0]),
@@ -151,7 +161,9 @@ class Trial:
 
     def _frame(self, client: tw.Client[Any]) -> tw.Input:
         if client.connected:
-            unpredicted = [each for each in client.view.all(tw.Entity) if not client.predicts(each)]
+            shown = client.view.all(tw.Entity)
+            unpredicted = [each for each in shown if not client.predicts(each)]
+            self._has_predicted |= len(unpredicted) < len(shown)
             others = [each for each in unpredicted if each.owner is not client.player]
             placed = [(entity.id, _position(entity)) for entity in others[:_WATCHED]]
             self._drawn[client.view.time] = {id: at for id, at in placed if len(at) > 1}
@@ -169,9 +181,28 @@ class Trial:
         delay = (sim.game.tick - client.view.time) * self._dt
         lead = stats.lead + stats.interpolation_delay - delay
         self._series.append((sim.now, max(link.up.last_delay, link.down.last_delay), delay, lead))
-        has_presses = self._bot.presses > 0
-        if player.inputs.presses > presses or (not has_presses and sim.game.tick % 15 == 0):
+        is_due = player.inputs.presses > presses or sim.game.tick >= self._next_shot
+        if self._has_rewound and is_due:
+            self._next_shot = sim.game.tick + _TICKS_A_HELD_SHOT
             self._score_shot(world, world.as_seen_by(player))
+        self._has_rewound = False
+
+    @contextmanager
+    def _noticing_rewinds(self, player: tw.Player) -> Iterator[None]:
+        """A game shoots by calling `as_seen_by`, or by spawning what `starts_in_past`."""
+        role = store_of(self._sim.game).role
+        seen_by, spawned = role.seen_by, role.spawned
+
+        def rewinding(viewer: tw.Player) -> Any:
+            self._has_rewound |= viewer is player
+            return seen_by(viewer)
+
+        def spawning(entity: Any) -> None:
+            self._has_rewound |= shape_of(entity).in_past and entity.owner in (player, None)
+            spawned(entity)
+
+        with mock.patch.multiple(role, seen_by=rewinding, spawned=spawning):
+            yield
 
     def _score_shot(self, world: tw.World, seen: tw.World) -> None:
         """Record a shot as if aimed exactly at each moving thing on the player's screen."""
@@ -196,7 +227,7 @@ class Trial:
         for time, places in self._drawn.items():
             for id, place in places.items() if first <= time <= last else ():
                 paths.setdefault(id, []).append(place[:2])
-        if not paths:
+        if not any(len(set(path)) > 1 for path in paths.values()):
             return [], []
         id = max(paths, key=lambda id: sum(map(math.dist, paths[id], paths[id][1:])))
         true = [at[id][:2] for tick, at in self._true.items() if first <= tick <= last and id in at]
@@ -231,7 +262,7 @@ def response_time(setup: TrialSetup) -> float | None:
     input. None if none does, or if the game does not repeat itself.
     """
 
-    def frames(push_at: float) -> list[tuple[float, list[Point]]]:
+    def frames(push_at: float, idle: list[Any]) -> list[tuple[float, list[Point]]]:
         found = []
 
         def play(client: tw.Client[Any]) -> tw.Input | None:
@@ -240,13 +271,17 @@ def response_time(setup: TrialSetup) -> float | None:
             return max_input(setup.game) if sim.now >= push_at else None
 
         sim, _, _ = setup.start(play)
-        sim.run(min(push_at, 5) + 1.5)
+        sim.run(min(push_at, 5))
+        for _ in range(15):
+            sim.run(0.1)
+            if any(a != b for a, b in zip(found, idle, strict=False)):
+                break
         return found
 
-    idle, times = frames(math.inf), []
+    idle, times = frames(math.inf, []), []
     for push_at in (4.01, 4.43, 4.87):
-        pushed = frames(push_at)
-        given = next(now for now, _ in pushed if now >= push_at)
+        pushed = frames(push_at, idle)
+        given = next((now for now, _ in pushed if now >= push_at), math.inf)
         # What `play` sees is what the frame before it drew, so this counts until it is on screen.
         shown = next((a[0] for a, b in zip(pushed, idle, strict=False) if a != b), None)
         if shown is None or shown <= given:
