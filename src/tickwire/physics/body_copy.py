@@ -5,6 +5,7 @@ from typing import Any
 
 import pymunk
 
+from tickwire import math as exact_math
 from tickwire.physics.body_fields import BodyState
 from tickwire.physics.rigid_body import BodyType
 
@@ -34,8 +35,9 @@ class BodyCopy:
         self.is_solid = not all(collider.sensor for collider in type.colliders)
         self.is_elastic = self.bounces = any(collider.elasticity for collider in type.colliders)
         self._discs = [(x, y, each.radius) for each in outlines for x, y in each.points]
-        self.reach = max(math.hypot(x, y) + radius for x, y, radius in self._discs)
+        self.reach = max(exact_math.hypot(x, y) + radius for x, y, radius in self._discs)
         """How far its farthest point is from its position."""
+        self._is_round = not any(x or y for x, y, _ in self._discs)
         self._angle, self._extent = math.nan, (0.0, 0.0, 0.0, 0.0)
 
         self.entity: Any = None
@@ -45,11 +47,14 @@ class BodyCopy:
         """Whether its fields can be changed here. On a client, that means that it is predicted."""
         self.rests_in: Any = None
         """The last problem in which it came first, and whose solution moved nothing."""
+        self.wall_test: tuple[Any, Any, bool] = None, None, False
+        """The last solver and place at which it was tested, and whether it was clear of walls."""
 
     def bounds(self) -> Bounds:
         x, y, angle, _, _, _ = self.state
+        angle = 0.0 if self._is_round else angle
         if angle != self._angle:
-            cos, sin, margin = math.cos(angle), math.sin(angle), self.reach * 1e-6
+            cos, sin, margin = exact_math.cos(angle), exact_math.sin(angle), self.reach * 1e-6
             xs = [(a * cos - b * sin, radius + margin) for a, b, radius in self._discs]
             ys = [(a * sin + b * cos, radius + margin) for a, b, radius in self._discs]
             self._angle = angle

@@ -11,12 +11,14 @@ pushes it out of an overlap), and a tree of the shapes. None of those can be put
   is not solved again while its states stay the same.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import pymunk
 
+from tickwire import math as exact_math
 from tickwire.physics.body_copy import BodyCopy
 from tickwire.physics.body_fields import BodyState
 from tickwire.physics.colliders import Collider, Point, outline_of
@@ -25,7 +27,7 @@ from tickwire.physics.islands import Island
 
 _OVERLAP = 0.005
 """How far bodies may overlap, as a share of the smallest one's reach. This keeps contacts alive."""
-_ERROR_LEFT = 0.7**60
+_ERROR_LEFT = exact_math.pow(0.7, 60)
 """The share of a deeper overlap, or of a joint's error, that is left after a second."""
 _REST_REACHES = 0.01
 """Without gravity, a body that is slowing stops below this many times its reach a second."""
@@ -35,6 +37,7 @@ _BOUNCE_FALLS = 4.0
 """With gravity, nothing bounces in an island that is slower than so many steps of falling."""
 _ITERATIONS = 10
 """How many times the contacts of a body that is alone in its island are solved."""
+_EVERYTHING = pymunk.ShapeFilter()
 
 PartKey = tuple[int, int, int]
 """The indexes of two colliders, with the id of the second's entity between them. A wall's is 0."""
@@ -58,14 +61,37 @@ class Solver:
         problem = self, island, [each.state for each in island.bodies], gravity, dt
         if dynamic[0].rests_in == problem:
             return []
-        space, fall = self._space, math.hypot(*gravity) * dt
+        fall = _length(*gravity) * dt
+        if len(island.bodies) == 1 and not island.joints and self._is_clear_of_walls(dynamic[0]):
+            moved = [_fly(dynamic[0], gravity, dt)]
+        else:
+            moved = self._collide(island, dynamic, gravity, dt)
+        states = [
+            (each, _stop_if_slow(each, state, fall, dt))
+            for each, state in zip(dynamic, moved, strict=True)
+        ]
+        if all([each.state == state for each, state in states]):
+            dynamic[0].rests_in = problem
+        return states
+
+    def _is_clear_of_walls(self, body: BodyCopy) -> bool:
+        if (last := body.wall_test)[0] is not self or last[1] != body.state[:3]:
+            left, right, low, high = body.bounds()
+            is_clear = not self._space.bb_query(pymunk.BB(left, low, right, high), _EVERYTHING)
+            last = body.wall_test = self, body.state[:3], is_clear
+        return last[2]
+
+    def _collide(
+        self, island: Island, dynamic: list[BodyCopy], gravity: Point, dt: float
+    ) -> list[BodyState]:
+        space, fall = self._space, _length(*gravity) * dt
         space.gravity = gravity
         space.collision_slop = _OVERLAP * min([each.reach for each in dynamic])
         # With no impulses from the last step, a stack needs its height times the weight on it.
         masses = [each.mass for each in dynamic]
-        load = sum(masses) / min(masses) if fall or island.joints else 1
+        load = math.fsum(masses) / min(masses) if fall or island.joints else 1
         space.iterations = int(min(_ITERATIONS * len(dynamic) * load, self._max_iterations))
-        speed = max([math.hypot(*each.state[3:5]) for each in island.bodies])
+        speed = max([_length(*each.state[3:5]) for each in island.bodies])
         parts: list[Any] = []
         for each in island.bodies:
             _load(each, gravity, dt)
@@ -80,13 +106,16 @@ class Solver:
         space.add(*parts)
         space.step(dt)
         space.remove(*reversed(parts))
-        states = [(each, _moved(each, fall, dt)) for each in dynamic]
-        if all([each.state == state for each, state in states]):
-            dynamic[0].rests_in = problem
-        return states
+        moved: list[BodyState] = []
+        for body in (each.body for each in dynamic):
+            pymunk.Body.update_position(body, dt)
+            moved.append((*body.position, body.angle, *body.velocity, body.angular_velocity))
+        return moved
 
     def contacts(self, body: BodyCopy, near: list[BodyCopy]) -> dict[PartKey, Contact]:
         """What a body is touching, of the walls and of these others."""
+        if not near and self._is_clear_of_walls(body):
+            return {}
         space, known, found = self._space, {}, {}
         parts: list[Any] = []
         for each in near:
@@ -107,26 +136,42 @@ class Solver:
         return found
 
 
+def _length(x: float, y: float) -> float:
+    return math.sqrt(x * x + y * y)  # Unlike `math.hypot`, this is the same on every machine.
+
+
+_share_kept = functools.lru_cache(256)(exact_math.pow)
+
+
+def _damped(each: BodyCopy, dt: float) -> tuple[float, float, float]:
+    _, _, _, vx, vy, spin = each.state
+    kept = _share_kept(each.type.body.damping, dt)
+    return vx * kept, vy * kept, spin * _share_kept(each.type.body.spin_damping, dt)
+
+
+def _fly(each: BodyCopy, gravity: Point, dt: float) -> BodyState:
+    """The step of a body that touches nothing, which needs no solving."""
+    (x, y, angle), (vx, vy, spin) = each.state[:3], _damped(each, dt)
+    pull = each.type.body.gravity_scale * dt
+    vx, vy = vx + gravity[0] * pull, vy + gravity[1] * pull
+    return x + vx * dt, y + vy * dt, angle + spin * dt, vx, vy, spin
+
+
 def _load(each: BodyCopy, gravity: Point, dt: float) -> None:
-    body, declared = each.body, each.type.body
-    vx, vy, spin = each.state[3:]
+    vx, vy, spin = _damped(each, dt) if each.is_dynamic else each.state[3:]
     each.place()
-    if each.is_dynamic:
-        kept = declared.damping**dt
-        vx, vy, spin = vx * kept, vy * kept, spin * declared.spin_damping**dt
-        if extra := (declared.gravity_scale - 1) * each.mass:
-            body.force = gravity[0] * extra, gravity[1] * extra
-    body.velocity, body.angular_velocity = (vx, vy), spin
+    each.body.velocity, each.body.angular_velocity = (vx, vy), spin
+    if each.is_dynamic and (extra := (each.type.body.gravity_scale - 1) * each.mass):
+        each.body.force = gravity[0] * extra, gravity[1] * extra
 
 
-def _moved(each: BodyCopy, fall: float, dt: float) -> BodyState:
-    """Move a body whose velocity has been solved, unless it is so slow that it should stop."""
-    body, reach = each.body, each.reach
-    pymunk.Body.update_position(body, dt)
-    (x, y), angle, (vx, vy), spin = body.position, body.angle, body.velocity, body.angular_velocity
+def _stop_if_slow(each: BodyCopy, moved: BodyState, fall: float, dt: float) -> BodyState:
+    """`fall` is the speed that gravity gives in one step."""
+    x, y, angle, vx, vy, spin = moved
     old_x, old_y, old_angle, old_vx, old_vy, old_spin = each.state
-    speed = math.hypot(vx, vy) + abs(spin) * reach
-    old_speed = math.hypot(old_vx, old_vy) + abs(old_spin) * reach
+    reach = each.reach
+    speed = _length(vx, vy) + abs(spin) * reach
+    old_speed = _length(old_vx, old_vy) + abs(old_spin) * reach
     if fall := fall * abs(each.type.body.gravity_scale):
         least = _REST_FALLS * fall
         stops = max(speed, old_speed) < least
@@ -134,8 +179,8 @@ def _moved(each: BodyCopy, fall: float, dt: float) -> BodyState:
         least = _REST_REACHES * reach
         stops = speed < least and (speed < old_speed or speed < least * 1e-6)
     if not stops:
-        return x, y, angle, vx, vy, spin
-    if math.hypot(x - old_x, y - old_y) + abs(angle - old_angle) * reach < least * dt:
+        return moved
+    if _length(x - old_x, y - old_y) + abs(angle - old_angle) * reach < least * dt:
         return old_x, old_y, old_angle, 0.0, 0.0, 0.0
     return x, y, angle, 0.0, 0.0, 0.0
 
