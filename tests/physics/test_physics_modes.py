@@ -1,5 +1,6 @@
 """A step depends only on the fields, so physics works in every mode."""
 
+import itertools
 import random
 
 import pytest
@@ -162,6 +163,43 @@ def test_a_bounce_is_heard_once_and_before_the_server_has_it():
         client.update(Thrust(dx=1))
         sim.run(1.2)
     assert heard == [(0, 0)]
+
+
+def test_a_large_correction_is_drawn_at_a_steady_speed_and_velocity_is_not_faded():
+    with Simulation(yard(), seed=1) as sim:
+        client = sim.join(STEADY)
+        sim.run(1)
+        drawn, marble = client.view.all(Marble)[0], sim.game.world.all(Marble)[0]
+        marble.pos, marble.vel, path = marble.pos + Vec2d(0, 30), (3, 0), [drawn.pos.y]
+        for _ in range(60):
+            sim.run(1 / 60)
+            path.append(drawn.pos.y)
+            assert drawn.vel.x > 0.5 or path[-1] == path[0]
+        assert path[-1] - path[0] == pytest.approx(30)
+        assert max(b - a for a, b in itertools.pairwise(path)) == pytest.approx(3 * 20 / 60, 0.01)
+
+
+def test_another_player_with_no_momentum_is_not_drawn_far_past_their_stop():
+    class Walker(Thing):
+        predicted_by = "all"
+        body = physics.RigidBody(tw.Circle(10))
+
+        def control(self, controls, dt):
+            self.vel = (controls.dx * 200, 0)
+
+    def on_join(self, player):
+        self.world.spawn(Walker(pos=(0, 900 * player.id)), owner=player)
+
+    with Simulation(game_of(Walker, members={"on_join": on_join}), seed=1) as sim:
+        walker, watcher = sim.join(STEADY), sim.join(STEADY)
+        sim.run(1)
+        (seen,) = [each for each in watcher.view.all(Walker) if each.owner is not watcher.player]
+        for dx in (1, 0, 1):
+            walker.update(Thrust(dx=dx))
+            sim.run(0.6)
+        walker.update(Thrust())
+        farthest = max(sim.run(1 / 60) or seen.pos.x for _ in range(60))
+        assert 0 <= farthest - seen.pos.x < 200 * 0.13
 
 
 def wander(seed):

@@ -42,14 +42,18 @@ class GuessDelays:
         )
         self._world = world
         self._lead = self._top_speed = 0.0
-        self._votes = [0] * len(shapes)
+        self._votes = [int(shape.correction_rule is not None) for shape in shapes]
         """By type, the recent wrong guesses that showed momentum, less those that did not."""
 
     def note_wrong_guess(self, each: PredictedEntity, old: list[State], ticks: list[int]) -> None:
         """It was predicted as `old` at those two ticks: half way through the lead, and its end."""
         half, whole = (_distance(each, old[n], each.at(ticks[n])) for n in (0, 1))
         if half and whole:
-            votes = self._votes[each.table.index] + (1 if whole > _MOMENTUM * half else -1)
+            has_momentum = whole > _MOMENTUM * half
+            if rule := each.table.shape.correction_rule:  # Its velocity tells for certain.
+                pairs = (old, [each.at(tick) for tick in ticks])
+                has_momentum = any(a[at] != b[at] for a, b in pairs for at in rule.rate_lanes)
+            votes = self._votes[each.table.index] + (1 if has_momentum else -1)
             self._votes[each.table.index] = min(max(votes, -_MOST_VOTES), _MOST_VOTES)
         self._note_speed(each, ticks[1])
         each.delay = self._wanted(each)  # The correction's fade hides this jump too.

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from tickwire.client.delayed_changes import DelayedChanges
-from tickwire.client.error_smoothing import ErrorSmoother
+from tickwire.client.error_smoothing import smoother_for
 from tickwire.client.shared_locals import SharedLocals
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER, Track
@@ -46,7 +46,7 @@ class PredictedEntity:
         self.delayed = DelayedChanges(table.shape)
         self.history = Track(self.layout)
         """This has a state only for the ticks that changed it."""
-        self.fade = ErrorSmoother(self.layout)
+        self.fade = smoother_for(table.shape, entity)
         self.locals = SharedLocals(entity)
 
     @property
@@ -66,8 +66,8 @@ class PredictedEntity:
         if time >= self.history.ticks[-1]:
             return state
         start, end = self.at(tick := math.floor(time)), self.at(tick + 1)
-        if start[TELEPORTS] != state[TELEPORTS]:
-            return state
+        if start[TELEPORTS] != state[TELEPORTS]:  # It waits where it landed, for time to catch up.
+            start = end = next(s for s in self.history.states if s[TELEPORTS] == state[TELEPORTS])
         return self.layout.blend(start, end, time - tick, state)
 
     def has_moved(self, since: int) -> bool:

@@ -76,13 +76,14 @@ class Predictor:
         ]
         return prediction_digest(states) if states else None
 
-    def reconcile(self, now: float, enabled: bool, *, is_new_level: bool) -> None:
-        """Take in the newest snapshot."""
+    def reconcile(self, now: float, drawn: float, enabled: bool, *, is_new_level: bool) -> None:
+        """Take in the newest snapshot. `drawn` is the tick that the last frame showed."""
         world, tick = self.world, self.world.receiver.newest
         self._must_replay |= world.update_time_scale()
         self._fixes.note_pause()
         self.tick, predicted_to = max(self.tick, tick), min(self.tick, self._stopped_at - 1)
-        before = {each.id: (each, each.drawn(self.tick)) for each in world.living()}
+        drawn = min(max(drawn, tick), self.tick)
+        before = {each.id: (each, each.drawn(drawn)) for each in world.living()}
         ticks = [(tick + self.tick) // 2, self.tick]
         guessed = world.having("control") if self.delays.applies else []
         guesses = [(each, each.guess, [each.at(at) for at in ticks]) for each in guessed]
@@ -98,7 +99,7 @@ class Predictor:
         for each in world.living():
             if each.id in before and not is_new_level:
                 each.fade = before[each.id][0].fade
-                each.fade.hide(before[each.id][1], each.drawn(self.tick), now)
+                each.fade.hide(before[each.id][1], each.drawn(drawn), now)
             each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 

@@ -73,7 +73,8 @@ class ClientTimeline:
         is_loading, is_new_level = self.predictor.levels.is_loading(now), False
         if self._has_new_snapshot and reconciles and not is_loading:
             is_new_level = self.predictor.levels.enter()
-            self.predictor.reconcile(now, tuning.prediction, is_new_level=is_new_level)
+            drawn = self._input_clock.time
+            self.predictor.reconcile(now, drawn, tuning.prediction, is_new_level=is_new_level)
         self._run_ticks(now, frame, connections, tuning)
         loss = connection.received_packets.seen.loss()
         clock.note_frame(now, frame, self._slipped, receiver.newest, loss)

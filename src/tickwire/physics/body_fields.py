@@ -49,6 +49,9 @@ class BodyFields:
             if is_moved and field.name in moved and not isinstance(field.kind, Float):
                 raise DeclarationError(f"{label} moves by fractions, so {field.name} must be float")
 
+    def rate_lanes(self) -> list[int]:
+        return [at for name in self._names[3:] for at in self._shape.lanes_of.get(name, ())]
+
     def read(self, entity: Any) -> BodyState:
         x, y, angle, vx, vy, spin = [getattr(entity, name) if name else 0.0 for name in self._names]
         return x, y, angle * self._radians, vx, vy, spin * self._radians

@@ -11,7 +11,7 @@ from tickwire.game.replicated import CheckedMember, members_of
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.hitboxes import Size
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.shape import ClassShape
+from tickwire.game.schema.shape import ClassShape, CorrectionRule
 from tickwire.physics.body_fields import BodyFields
 from tickwire.physics.colliders import (
     Collider,
@@ -26,6 +26,8 @@ from tickwire.physics.joints import Joint
 
 _KINDS = ("dynamic", "kinematic", "static")
 _NO_FILTER = pymunk.ShapeFilter()
+_CORRECTION_WIDTHS = 3.0
+"""A correction moves a body on the screen by at most this many times its width in a second."""
 
 
 class RigidBody(CheckedMember):
@@ -87,7 +89,8 @@ class RigidBody(CheckedMember):
                 f"{shape.name} has a RigidBody, so {schema.shapes[0].name} needs "
                 "'space = physics.Space()', and 'self.space.step(dt)' in its predicted_step"
             )
-        self.type_of(shape)
+        type = self.type_of(shape)
+        shape.correction_rule = CorrectionRule(type.correction_speed, type.fields.rate_lanes())
 
     @overload
     def __get__(self, entity: None, owner: type) -> Self: ...
@@ -133,6 +136,19 @@ class BodyType:
     def sizes_of(self, entity: Any) -> dict[str, float]:
         return {name: getattr(entity, name) for name in self.size_names}
 
+    def correction_speed(self, entity: Any) -> float:
+        try:
+            sizes = self.sizes_of(entity)
+            outlines = [outline_of(each.shape, sizes.__getitem__) for each in self.colliders]
+        except Exception:  # This runs outside the guard on game code. The step reports the error.
+            return 0.0
+        discs = [(point, each.radius) for each in outlines for point in each.points]
+        return _CORRECTION_WIDTHS * min(
+            max(at[axis] + radius for at, radius in discs)
+            - min(at[axis] - radius for at, radius in discs)
+            for axis in (0, 1)
+        )
+
     def inertia(self, sizes: dict[str, float]) -> tuple[float, float]:
         """The mass and the moment of inertia, which are worked out again only for other sizes."""
         if (last := self._inertia)[0] != sizes:
@@ -153,9 +169,9 @@ class BodyType:
         if moment is None:
             pairs = zip(outlines, self.colliders, strict=True)
             solid = [outline for outline, collider in pairs if not collider.sensor] or outlines
-            if (area := sum(outline.area() for outline in solid)) <= 0:
+            if (area := math.fsum(outline.area() for outline in solid)) <= 0:
                 raise error(f"{self._label} has no area. Give it a size or a radius")
-            moment = sum(each.moment(mass * each.area() / area) for each in solid)
+            moment = math.fsum(each.moment(mass * each.area() / area) for each in solid)
         if not moment > 0:
             raise error(f"{self._label} needs a moment above 0, not {moment!r}")
         return outlines, mass, moment if self.fields.spins else math.inf

@@ -1,8 +1,8 @@
 """The shape of an entity or game class: its fields and their lanes, its RPCs and its settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.game.schema.choice_kinds import Bool
@@ -59,6 +59,15 @@ def spliced(state: State, source: State, lanes: Iterable[int]) -> State:
     for at in lanes:
         items[at] = source[at]
     return tuple(items)
+
+
+class CorrectionRule(NamedTuple):
+    """How a client draws the corrections of a type whose size and velocity are known."""
+
+    speed: Callable[[Any], float]
+    """Gives the most by which an entity's drawn position should be moved toward it in a second."""
+    rate_lanes: Sequence[int]
+    """The lanes of its velocity. They are not faded, since it is drawn moving at the true one."""
 
 
 class ClassShape:
@@ -125,6 +134,8 @@ class ClassShape:
         """The index and kind of each field that is a single reference."""
         self._read_rates(fields, send_rate)
         self._read_prediction_settings(cls)
+        self.correction_rule: CorrectionRule | None = None
+        """An adapter, such as that for physics, may set this."""
         self.is_persistent = "persistent" not in fields and getattr(cls, "persistent", 0) is True
         field = fields.get("gives_vision")
         self.has_vision_field = field is not None and isinstance(field.kind, Bool)
