@@ -1,7 +1,4 @@
-"""Pushing crates, with pymunk on the server and a predicted player. Arrow keys move.
-
-A physics engine's state cannot be rolled back, so only the server has one. A player moves in
-`control`, which clients predict. A kinematic body follows them, and pushes the crates.
+"""Pushing crates, with pymunk. Each client predicts the crates that are near it. Arrow keys move.
 
 `tickwire dev examples/crates.py` runs two players. Run it with no address to host, or one to join.
 """
@@ -9,13 +6,14 @@ A physics engine's state cannot be rolled back, so only the server has one. A pl
 import sys
 
 import pygame
-import pymunk
 from pymunk import Vec2d
 
 import tickwire as tw
+from tickwire import physics
 
 WIDTH, HEIGHT = 800, 600
 RADIUS, SIDE, SPEED = 20, 40, 200
+CORNERS = [(-50, -50), (WIDTH + 50, -50), (WIDTH + 50, HEIGHT + 50), (-50, HEIGHT + 50)]
 
 
 class Controls(tw.Input):
@@ -24,58 +22,40 @@ class Controls(tw.Input):
 
 
 class Pusher(tw.Entity):
+    predicted_by = "all"
+    body = physics.RigidBody(tw.Circle(RADIUS), mass=5, friction=0)
+
     pos: Vec2d = tw.field(step=0.1)
+    vel: Vec2d = tw.field(step=0.1)
 
     def control(self, controls: Controls, dt: float) -> None:
-        """It stops a crate's width from the walls, so that it cannot crush one through them."""
-        edge, (x, y) = RADIUS + SIDE, self.pos + Vec2d(controls.dx, controls.dy) * SPEED * dt
-        self.pos = Vec2d(min(max(x, edge), WIDTH - edge), min(max(y, edge), HEIGHT - edge))
+        self.vel = Vec2d(controls.dx, controls.dy) * SPEED
 
 
 class Crate(tw.Entity):
+    predicted_by = tw.Near(300)
+    body = physics.RigidBody(tw.Box(SIDE, SIDE), damping=0.02)
+
     pos: Vec2d = tw.field(step=0.1)
+    vel: Vec2d = tw.field(step=0.1)
     angle: float = tw.angle()
+    spin: float = tw.field(step=0.01)
 
 
 class Crates(tw.Game):
     controls = Controls
     entities = (Pusher, Crate)
+    space = physics.Space(physics.Segment(CORNERS[n - 1], CORNERS[n], 50) for n in range(4))
 
     def on_start(self) -> None:
-        """These attributes have no annotation in the class, so they stay on the server."""
-        self.space = pymunk.Space()
-        self.space.damping, self.space.sleep_time_threshold = 0.15, 0.5
-        self.space.idle_speed_threshold = 1
-        self.bodies: dict[Pusher | Crate, pymunk.Body] = {}
-        corners = [(-50, -50), (WIDTH + 50, -50), (WIDTH + 50, HEIGHT + 50), (-50, HEIGHT + 50)]
-        for at, corner in enumerate(corners):
-            self.space.add(pymunk.Segment(self.space.static_body, corners[at - 1], corner, 50))
         for n in range(24):
-            crate = self.world.spawn(Crate(pos=Vec2d(n % 6, n // 6) * (SIDE + 6) + (360, 215)))
-            box = pymunk.Poly.create_box(pymunk.Body(), (SIDE, SIDE))
-            box.mass, box.friction = 1, 0.6
-            self.add(crate, box)
+            self.world.spawn(Crate(pos=Vec2d(n % 6, n // 6) * (SIDE + 6) + (360, 215)))
 
     def on_join(self, player: tw.Player) -> None:
-        pusher = self.world.spawn(Pusher(pos=Vec2d(200, 200 + player.id % 4 * 60)), owner=player)
-        self.add(pusher, pymunk.Circle(pymunk.Body(body_type=pymunk.Body.KINEMATIC), RADIUS))
+        self.world.spawn(Pusher(pos=Vec2d(200, 200 + player.id % 4 * 60)), owner=player)
 
-    def add(self, entity: Pusher | Crate, shape: pymunk.Shape) -> None:
-        self.bodies[entity], shape.body.position = shape.body, entity.pos
-        self.space.add(shape.body, shape)
-
-    def on_leave(self, player: tw.Player) -> None:
-        for pusher in player.owned(Pusher):
-            body = self.bodies.pop(pusher)
-            self.space.remove(body, *body.shapes)
-
-    def step(self, dt: float) -> None:
-        for pusher in self.world.all(Pusher):
-            body = self.bodies[pusher]
-            body.velocity = (pusher.pos - body.position) / dt
+    def predicted_step(self, dt: float) -> None:
         self.space.step(dt)
-        for crate in self.world.all(Crate):
-            crate.pos, crate.angle = self.bodies[crate].position, self.bodies[crate].angle
 
 
 def play(client: tw.Client[Crates]) -> None:

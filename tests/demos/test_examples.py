@@ -69,6 +69,7 @@ def play_in_a_window(game, script, kind, key, picture, is_graphed=True):
         ("tanks", "Tank", "Up"),
         ("flight", "Plane", "space"),
         ("crates", "Pusher", "Right"),
+        ("football", "Car", "Up"),
         ("sandbox", "Hero", "a"),
     ],
 )
@@ -104,9 +105,40 @@ def test_crates_are_pushed_by_a_player_who_is_never_corrected():
             if c.pos.x > x + 50
         ]
         assert len(moved) >= 3 and client.stats.corrections == corrections
-        client.close()
+
+
+def test_a_goal_at_football_is_predicted_with_its_kick_off_and_counts_once():
+    with imported(ROOT / "examples" / "football.py") as football:
+        sim, raised = Simulation(football.Football), []
+        client = sim.join(Link(rtt=0.15), lambda c: raised.extend(map(type, c.events)))
         sim.run(1)
-        assert len(sim.game.space.bodies) == 24
+        (car,), (ball,) = client.view.all(football.Car), client.view.all(football.Ball)
+        start, corrections = car.pos, client.stats.corrections
+        client.update(football.Controls(dy=-1))
+        while not ball.restart_in:
+            sim.run(1 / 60)
+            assert sim.now < 6
+        assert sim.game.score == [0, 0], "the server has yet to run that tick"
+        client.update(football.Controls())
+        sim.run(2.5)
+        assert client.game.score == [1, 0] and (car.pos, ball.pos) == (start, (0, 0))
+        assert client.stats.corrections == corrections and tw.Raised in raised
+
+
+def test_the_football_benchmark_plays_by_the_examples_rules():
+    from tickwire.tools.bench.football_game import CarFootball
+
+    def ending(game):
+        sim = Simulation(game)
+        for seed in range(2):
+            sim.game.add_bot(
+                lambda _, n=seed: game.controls(dx=(sim.game.tick // 70 + n) % 2, dy=-1)
+            )
+        sim.run(5)
+        return [(each.pos, each.vel, each.angle) for each in sim.game.world.all(tw.Entity)]
+
+    with imported(ROOT / "examples" / "football.py") as football:
+        assert ending(football.Football) == ending(CarFootball)
 
 
 def stand_in_the_sandbox(sim, sandbox, name):

@@ -41,7 +41,8 @@ def test_the_crowd_ends_with_every_view_right():
 
 
 def test_the_client_and_attribute_benchmarks_run():
-    assert figures("bench", "client", "--seconds", 1)["frames"] == 60
+    report = figures("bench", "client", "--seconds", 1)
+    assert report["frames"] == report["football"]["frames"] == 60
     assert all(each["slots_ns"] > 0 for each in figures("bench", "attributes")["statements"])
 
 
@@ -95,3 +96,13 @@ def test_a_changed_tile_takes_few_bytes_and_is_timed():
     )
     report = figures("bench", "tiles", 16, 32, "--growth", "--seconds", 0.5)
     assert report["list 16 server"]["ratio"] == 1 and report["grid 32 rollback"]["ms_per_tick"] > 0
+
+
+@pytest.mark.slow
+def test_car_football_hides_a_bad_link_on_both_screens():
+    report = figures("bench", "football", "--seconds", 8)
+    assert report["ball_speed"] > 200 and len(report["screens"]) == 2
+    for screen in report["screens"]:
+        assert screen["frames_to_answer"] <= 2 and screen["corrections_without_cause"] == 0
+        assert 0 < screen["corrections_per_second"] < 2 * report["key_changes_per_second"]
+        assert 0.5 < screen["largest_jump"] <= 2.5

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import importlib.util
 import math
 import os
 from collections.abc import Mapping
@@ -254,12 +255,48 @@ def bench_client(
 ) -> None:
     """Time a client's frame, beside pygame's drawing of it. Needs the demo extra."""
     with errors_in_words(ValueError, ModuleNotFoundError):
-        result = frame.frame(read_link(link), entities, seconds)
+        result, football = frame.frame(read_link(link), entities, seconds), None
+        if importlib.util.find_spec("pymunk"):
+            links = [read_link(link) for _ in range(2)]
+            football = frame.football_frame(links, entities, seconds)
     rows = {
         "Played": f"{result.frames:,} frames of {entities:,} entities on {link}",
         "Tickwire": f"{result.client_us:.0f} µs for update and reading the view",
         "pygame": f"{result.pygame_us:.0f} µs to clear a 720p frame and blit the sprites",
         "Ratio": f"{result.ratio:.2f}",
+        "Car football": "needs the physics extra",
+    }
+    if football:
+        rows["Car football"] = (
+            f"{football.client_us:.0f} µs, which is {football.ratio:.2f} of "
+            f"pygame's frame and {football.client_us * 60e-6:.0%} of one at 60 Hz; "
+            f"{football.client_p99_us:.0f} µs at the 99th percentile"
+        )
+    played = dataclasses.asdict(football) if football else None
+    _report({"link": link, **dataclasses.asdict(result), "football": played}, rows, as_json)
+
+
+@app.command("football")
+def bench_football(
+    link: LinkOption = "bad", seconds: Seconds = 60, seed: int = 1, as_json: JsonFlag = False
+) -> None:
+    """Play car football on two screens, checking each frame. Needs the physics extra."""
+    with errors_in_words(ValueError, ModuleNotFoundError, tw.Disconnected):
+        from tickwire.tools.bench.football_lag import football
+
+        result = football(lambda: read_link(link), seconds, seed)
+
+    def each(words: str) -> str:
+        return "; ".join(words.format(**dataclasses.asdict(screen)) for screen in result.screens)
+
+    rows = {
+        "Played": f"{2 * seconds:g} s on {link}; the ball reached {result.ball_speed:.0f} px/s",
+        "Own car moves": each("on frame {frames_to_answer}") + ", where the press is on frame 1",
+        "Both chase the ball": each("{corrections_per_second:.1f}")
+        + f" corrections a second, for {result.key_changes_per_second:.1f} changes of keys",
+        "The other holds keys": each("{corrections_alone}") + " corrections in all",
+        "With no input missed": each("{corrections_without_cause}") + " of those",
+        "Unexplained jump": each("{largest_jump:.2f} px") + " at most",
     }
     _report({"link": link, **dataclasses.asdict(result)}, rows, as_json)
 
