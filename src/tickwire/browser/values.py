@@ -11,7 +11,7 @@ from tickwire.browser.recipes import ARRAY, NO_VALUE, UNCHANGED, RecipeWriter, i
 from tickwire.game.accessors import shape_of
 from tickwire.game.events import Called, Changed, Effect, Event
 from tickwire.game.handles import id_of
-from tickwire.game.js_forms import shown_fields
+from tickwire.game.js_forms import shown_fields, shows_carrier
 from tickwire.game.player import Player
 from tickwire.game.replicated import Replicated
 from tickwire.game.schema.composite import CompositeKind
@@ -37,10 +37,15 @@ class JsType:
 
     def __init__(self, shape: ClassShape | None, extra: tuple[str, ...], skip: str = "") -> None:
         fields = shown_fields(shape, skip) if shape else []
-        self.names = [field.name for field in fields] + list(extra)
+        read = [field.name for field in fields] + list(extra)
+        self.names = read.copy()
+        if shape and shows_carrier(shape):  # An entity's local attribute may hide the usual name.
+            extra += ("attached_to",)
+            self.names.append("attached_to")
+            read.append("_tw_attached_to")
         self.kinds: list[FieldKind | None] = [*(f.kind for f in fields), *[None] * len(extra)]
         # Given one name, `attrgetter` would not return a tuple, so `__class__` is added.
-        self._read = operator.attrgetter(*self.names, "__class__")
+        self._read = operator.attrgetter(*read, "__class__")
         self._grids = self._indexes_of(GridKind)
         self.composites = self._indexes_of(CompositeKind) + self._grids
         """The fields whose recipes are edits to what the page had."""

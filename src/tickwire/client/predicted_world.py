@@ -188,6 +188,7 @@ class PredictedWorld(InterpolatedStore):
         each = None if self.role.muted else self.predicted.get(entity.id)
         if each and each.died == NEVER and each.status is not PredictionStatus.OWNER_SENT:
             each.died, self._lists = self.role.tick, {}
+            self.release_riders(each.entity)
             self.remove(each.entity)
             self.overrides[each.table.index][each.id] = None
         elif row_of(entity) >= 0:

@@ -42,6 +42,22 @@ cdef class IntColumn(Column):
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
+@cython.final
+cdef class CarrierColumn(IntColumn):
+    cdef readonly bint in_use
+    cdef public object world_arrays
+    cdef readonly object converter
+    cdef object _on_first_use
+    cdef list _indexes, _pose
+    cdef bint converts(self, Py_ssize_t row) except -1
+    cdef _note_use(self)
+    cpdef i64 carrier(self, Py_ssize_t row) except? 1234567
+    @cython.locals(column=Column)
+    cpdef tuple save_pose(self, Py_ssize_t row)
+    @cython.locals(column=Column, at=Py_ssize_t)
+    cpdef load_pose(self, Py_ssize_t row, tuple cells, list cached)
+
+
 cdef class IndirectColumn(IntColumn):
     pass
 

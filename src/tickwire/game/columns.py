@@ -221,6 +221,65 @@ class IntColumn(Column):
                 marks[row], seen[row] = 1, values[row]
 
 
+class CarrierColumn(IntColumn):
+    """The id of each entity's carrier. It also reads and writes the cells of their poses."""
+
+    def __init__(self, kind: FieldKind) -> None:
+        super().__init__(kind)
+        self.in_use = False
+        """Whether the table has ever had a rider."""
+        self.world_arrays: Any = None
+
+    def join(self, by_name: dict[str, Column], converter: Any, on_first_use: Any) -> None:
+        """`by_name` has all the columns of its table, in order."""
+        self.converter, self._on_first_use = converter, on_first_use
+        names, columns = list(by_name), list(by_name.values())
+        self._indexes = [names.index(field.name) for field in converter.fields.leaves]
+        self._pose = [columns[index] for index in self._indexes]
+
+    def carrier(self, row: int) -> int:
+        id: int = self.values[row]
+        return id
+
+    def converts(self, row: int) -> bool:
+        """Whether the pose in this row must be read and written through `riders`."""
+        return self.in_use and (self.values[row] != 0 or self.world_arrays is not None)
+
+    def _note_use(self) -> None:
+        if not self.in_use:
+            self.in_use = True
+            self._on_first_use()
+
+    def write(self, row: int, value: Any) -> None:
+        self.values[row] = self._good[row] = value
+        if self.values[row]:
+            self._note_use()
+
+    def try_write(self, row: int, value: Any) -> bool:
+        return False
+
+    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
+        self.write(row, state[at])
+
+    def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
+        has_changed = Column.thaw(self, frozen, names, access)
+        if has_changed and frozen.strip(b"\0"):
+            self._note_use()
+        return has_changed
+
+    def save_pose(self, row: int) -> State:
+        items: list[Any] = []
+        for column in self._pose:
+            column.save(row, items)
+        return tuple(items)
+
+    def load_pose(self, row: int, cells: State, cached: list[Any]) -> None:
+        """`cached` has the values that the row's entity keeps."""
+        for at, column in enumerate(self._pose):
+            column.load(row, cells, at, None, 0)  # type: ignore[arg-type]
+            cached[self._indexes[at]] = None
+
+
 class IndirectColumn(IntColumn):
     """A column of integers that stand for other values: references and flags."""
 

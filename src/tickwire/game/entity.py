@@ -3,6 +3,7 @@
 import inspect
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, dataclass_transform
 
+from tickwire.game import attachment
 from tickwire.game.copying import unspawned_copy
 from tickwire.game.entity_bases import EntityMeta
 from tickwire.game.player import Player
@@ -84,6 +85,7 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
                 f"{cls.__name__}.game: Tickwire uses the name 'game'; choose another. To give "
                 f'self.game a type, write class {cls.__name__}(tw.Entity["YourGame"])'
             )
+        cls._tw_yield_names("attach", "attached_to")
         cls._tw_declare(built_in_fields("owner"), _RESERVED, ENTITY_SETTINGS, cls.send_rate)
         positive(f"{cls.__name__}.importance", cls.importance)
         cls._tw_guard_settings()
@@ -91,6 +93,14 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
         cls._tw_check_hook("step", ("self", "dt"))
         cls._tw_check_hook("constrain", ("self",))
         cls._tw_check_hook("may_move", ("self", "values"))
+
+    @classmethod
+    def _tw_yield_names(cls, *names: str) -> None:
+        """A game's own use of these names comes first, even in a base that follows `Entity`."""
+        for name in names:
+            found = [vars(base)[name] for base in cls.__mro__ if name in vars(base)]
+            if len(found) > 1 and found[0] is vars(Entity)[name]:
+                setattr(cls, name, found[1])
 
     @classmethod
     def _tw_guard_settings(cls) -> None:
@@ -112,6 +122,15 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
         """Set fields so that clients draw a jump, and nothing in between."""
         self._tw_assign(fields)
         self._tw_teleports: int = self._tw_teleports + 1
+
+    def attach(self, carrier: "Entity | None") -> None:
+        """From now on, move and turn with this carrier, or with None, stop. The entity stays where
+        it is, and its position is still read and written in world coordinates.
+        """
+        attachment.attach(self, carrier)
+
+    attached_to = _tw_attached_to = attachment.AttachedTo()
+    """Its carrier, or None."""
 
     def __copy__(self) -> Self:
         """An unspawned entity with copies of these fields."""

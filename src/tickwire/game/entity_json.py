@@ -11,6 +11,8 @@ not understand:
 - Its `replaced` has the values that `convert_saved` has converted, or that their new type has
   altered, as they were before.
 - Its `set_aside` has the structures whose undeclared members could not be written back in place.
+
+An entity that is attached has world coordinates there, and the id of its carrier in `_tw_carrier`.
 """
 
 import functools
@@ -21,6 +23,7 @@ from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import shape_of, store_of
+from tickwire.game.attachment import reattach
 from tickwire.game.field_json import FieldAssembler, upgraded_field, write_field
 from tickwire.game.grid_json import is_grid, nested_lists
 from tickwire.game.handles import id_of
@@ -28,9 +31,11 @@ from tickwire.game.hidden_parts import named, undeclared_members
 from tickwire.game.json_upgrade import is_altered
 from tickwire.game.json_values import UNSOUND, listed, mapping, to_json
 from tickwire.game.logs import log
+from tickwire.game.riders import carrier_id, set_carrier
 from tickwire.game.saved_positions import move_position
 from tickwire.game.schema.fields import PLAYERS_FIELD, Field
 from tickwire.game.schema.kinds import FieldKind, IdResolver
+from tickwire.game.schema.pose_fields import CARRIER, teleport_count
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.table import Table
 
@@ -82,8 +87,19 @@ def reset(table: Table, entity: Any) -> None:
     """Give each field of an entity its default."""
     cls: Any = table.shape.cls
     blank = cls.__new__(cls)
+    _detach(entity)
     for name in table.shape.declared:
         setattr(entity, name, getattr(blank, name))
+
+
+def _detach(entity: Any) -> None:
+    if carrier_id(entity):
+        set_carrier(entity, 0)
+
+
+def _saved_fields(shape: ClassShape) -> list[Field]:
+    unsaved = {PLAYERS_FIELD, *(field.name for field in (shape.pose.extra if shape.pose else ()))}
+    return [field for field in shape.declared.values() if field.name not in unsaved]
 
 
 def contents_of(table: Table, entity: Any) -> Record:
@@ -93,8 +109,10 @@ def contents_of(table: Table, entity: Any) -> Record:
 
 
 def _contents(shape: ClassShape, fields: FieldAssembler, leftovers: Leftovers | None) -> Record:
-    declared = [field for field in shape.declared.values() if field.name != PLAYERS_FIELD]
+    declared = _saved_fields(shape)
     values = {field.name: fields.json_of(field.name, field.kind) for field in declared}
+    if shape.pose and (carrier := fields.json_of(CARRIER, shape.by_name[CARRIER].kind)):
+        values |= {CARRIER: carrier, "_tw_teleports": teleport_count(values["_tw_teleports"])}
     renamed = {former: field.name for field in declared for former in field.was}
     kept = (leftovers or _NO_LEFTOVERS).with_set_aside(fields.set_aside)
     rest = {"was": kept.was | renamed, "replaced": kept.replaced, "set_aside": kept.set_aside}
@@ -121,7 +139,11 @@ def assemble_record(
 
 
 def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:
-    """Load a record into an entity or a game. Raises `Malformed`, with the name of the field."""
+    """Load a record into an entity or a game. Raises `Malformed`, with the name of the field.
+
+    It is left unattached: see `attach_as_recorded`.
+    """
+    _detach(entity)
 
     def put(field: Field, data: Any) -> Any:
         return write_field(table, entity, field, data, names)
@@ -134,6 +156,17 @@ def fill(table: Table, entity: Any, record: Record, names: IdResolver) -> None:
         kept[id_of(entity)] = leftovers
     else:
         kept.pop(id_of(entity), None)
+
+
+def attach_as_recorded(pairs: list[tuple[Any, Record]], *, to_any: bool) -> None:
+    """Call once these entities have been filled. Unless they may be attached `to_any` entity, a
+    carrier must be one of them. One whose carrier is not there stays where it is.
+    """
+    ids = {id_of(entity) for entity, _ in pairs}
+    for entity, record in pairs:
+        carrier = record["fields"].get(CARRIER)
+        if type(carrier) is int and (to_any or carrier in ids):
+            reattach(store_of(entity), entity, carrier)
 
 
 def check_record(shape: ClassShape, record: Record) -> set[str]:
@@ -163,10 +196,10 @@ class _RecordReader:
         self._set_aside = {name: listed(values) for name, values in aside.items()}
 
     def read(self) -> Leftovers:
-        declared, missing = self._shape.declared, []
+        missing = []
         self._unread.pop(PLAYERS_FIELD, None)
         move_position(self._shape, self._unread, self._replaced)
-        for field in declared.values():
+        for field in _saved_fields(self._shape):
             if (name := self._saved_name(field)) is None:
                 missing.append(field)
             else:

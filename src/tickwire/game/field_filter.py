@@ -11,6 +11,7 @@ from tickwire.game.schema.interest import Group
 from tickwire.game.schema.number_kinds import Float, Int
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table
+from tickwire.game.world_arrays import is_converted
 
 Wanted = Mapping[str, Any]
 """By the name of a field, the value that it must have."""
@@ -33,7 +34,8 @@ def entities_with(table: Table, wanted: Wanted) -> list[Any]:
     rows, mask, rest = table.rows, None, []
     for name, value in wanted.items():
         kind = table.shape.declared[name].kind
-        if isinstance(value, int | float) and isinstance(kind, Int | Float | Bool):
+        is_number = isinstance(value, int | float) and isinstance(kind, Int | Float | Bool)
+        if is_number and not is_converted(table, name):
             matches = table.by_name[name].cells[: len(rows)] == value
             mask = matches if mask is None else mask & matches
         else:

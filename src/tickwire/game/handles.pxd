@@ -1,7 +1,7 @@
 # setup.py: -O2
 cimport cython
 
-from tickwire.game.columns cimport Column
+from tickwire.game.columns cimport CarrierColumn, Column
 
 cdef int _WRITE
 
@@ -11,6 +11,7 @@ cdef class StoragePlace:
     cdef public long long id
     cdef public Py_ssize_t row
     cdef public list values, columns
+    cdef public CarrierColumn carriers
     cdef public object store
     cdef public dict structures
     cdef public int access
@@ -28,9 +29,10 @@ cpdef double importance_of(Handle handle) except? 1
 
 @cython.final
 cdef class FieldDescriptor:
-    cdef object _kind
+    cdef object _kind, _world_leaf
     cdef Py_ssize_t _index
     cdef bint _is_float
+    cdef inline bint _converts(self, StoragePlace place) except -1
     cdef inline _read(self, Handle handle)
     @cython.locals(column=Column)
     cdef _read_cell(self, StoragePlace place)

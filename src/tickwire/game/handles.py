@@ -6,7 +6,8 @@ and after, the place holds the values itself, so an entity can always be read.
 
 In a world the place still caches the objects that were last read or written, since making a new
 float is a third of the cost of a read. Whatever else changes a cell sets its cached value to None,
-and a column that the user has been handed as an array is not cached at all.
+and a column that the user has been handed as an array is not cached at all. Nor is the pose of an
+entity that is attached to another, which `riders` converts to and from world coordinates.
 """
 
 from typing import Any
@@ -27,6 +28,8 @@ class StoragePlace:
         self.row = -1
         self.values = values
         self.columns: list[Column] = []
+        self.carriers: Any = None
+        """Its table's `CarrierColumn`, if its type has one."""
         self.store: Any = None
         self.access = _WRITE
         self.importance = 0.0
@@ -62,8 +65,9 @@ def importance_of(handle: Handle) -> float:
 class FieldDescriptor:
     """Reads and writes one field of an entity, and checks each value that is assigned."""
 
-    def __init__(self, kind: FieldKind, index: int) -> None:
-        self._kind = kind
+    def __init__(self, kind: FieldKind, index: int, world_leaf: Any = None) -> None:
+        """A coordinate or an orientation has a `WorldLeaf`."""
+        self._kind, self._world_leaf = kind, world_leaf
         self._index = index
         self._is_float = isinstance(kind, Float)
 
@@ -82,18 +86,25 @@ class FieldDescriptor:
     def _read_cell(self, place: StoragePlace) -> Any:
         if place.row < 0:
             return None
+        if self._converts(place):
+            return self._world_leaf.read(place)
         column = place.columns[self._index]
         value = column.read(place.row, place.store)
         if column.is_cached:
             place.values[self._index] = value
         return value
 
+    def _converts(self, place: StoragePlace) -> bool:
+        if self._world_leaf is None or place.carriers is None or not place.carriers.in_use:
+            return False
+        return place.carriers.converts(place.row)  # type: ignore[no-any-return]
+
     def _write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
         if self._index >= len(place.values) or place.access != _WRITE or place.row < 0:
             return self._check_and_write(handle, value)
         column = place.columns[self._index]
-        if not column.try_write(place.row, value):
+        if self._converts(place) or not column.try_write(place.row, value):
             return self._check_and_write(handle, value)
         converted = self._is_float and type(value) is not float
         place.values[self._index] = value if column.is_cached and not converted else None
@@ -111,6 +122,9 @@ class FieldDescriptor:
         """Write a value that has been checked, whatever the access."""
         if place.row < 0:
             place.values[self._index] = value
+            return
+        if self._converts(place):
+            self._world_leaf.write(place, value)
             return
         if self._kind.indirect:
             value = self._kind.pruned(value, place.store)  # This may move the row: see `Table`.

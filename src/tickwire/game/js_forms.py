@@ -1,5 +1,6 @@
 """How fields, records and unions look in JavaScript, for both its values and its typings."""
 
+from tickwire.game.attachment import AttachedTo
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.schema.records import RecordKind
@@ -13,6 +14,11 @@ def shown_fields(shape: ClassShape, skip: str = "") -> list[Field]:
     """The fields that are properties of a page's object."""
     fields = (field for field in shape.declared.values() if field.audience != "server")
     return [field for field in fields if not field.name.startswith("_") and field.name != skip]
+
+
+def shows_carrier(shape: ClassShape) -> bool:
+    """Whether a page's object has `attached_to`, in the engine's sense."""
+    return bool(shape.pose) and isinstance(getattr(shape.cls, "attached_to", None), AttachedTo)
 
 
 def is_object(kind: FieldKind) -> bool:

@@ -43,6 +43,7 @@ def load_records(
             raise Malformed(f"{who}: {error}") from error.__cause__
         if owner:
             entity.owner = owner
+    entity_json.attach_as_recorded(pairs, to_any=False)
 
 
 def _with_new_owner(store: "AuthorityStore", record: Record, owner: Player) -> Any:

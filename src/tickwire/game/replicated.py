@@ -9,6 +9,7 @@ from tickwire.game.flat_fields import StructureDescriptor
 from tickwire.game.handles import FieldDescriptor, Handle, StoragePlace
 from tickwire.game.player import Player
 from tickwire.game.post_init import call_post_init
+from tickwire.game.riders import WorldLeaf
 from tickwire.game.rpc import declare_rpcs
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.fields import Field, all_fields
@@ -95,8 +96,10 @@ class Replicated(Handle):
                 what = "tw.press()" if field.press else "tw.delta()" if field.delta else "hold=True"
                 raise DeclarationError(f"{field.kind.label}: {what} belongs in a tw.Input")
         cls._tw_shape = ClassShape(cls, fields, declare_rpcs(cls, declaring_scope()), send_rate)
+        pose = cls._tw_shape.pose
+        converted = {name: WorldLeaf(pose.cell_of[name]) for name in pose.converted} if pose else {}
         for index, field in enumerate(cls._tw_shape.fields):
-            setattr(cls, field.name, FieldDescriptor(field.kind, index))
+            setattr(cls, field.name, FieldDescriptor(field.kind, index, converted.get(field.name)))
         for name, field in fields.items():
             if field.kind.is_flat:
                 leaves = [getattr(cls, leaf.name) for leaf in field.leaves()]

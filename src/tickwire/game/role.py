@@ -60,6 +60,8 @@ class Role:
         self.caller: Player | None = None
         self.seeds: dict[int, int] = {}
         """The seed of each predicting client's random numbers, by slot."""
+        self.on_act: Callable[[Any], None] | None = None
+        """Is told of each `act`."""
         self._own_random = DeterministicRandom(seed)
         self._shared_random = DeterministicRandom(0)
         self._actor: Any = None
@@ -77,6 +79,11 @@ class Role:
         self._actor, self._controlling, self._seeded = entity, controlling, False
         if not self.is_authority:
             start_counting()
+        elif self.on_act is not None:
+            self.on_act(entity)
+
+    def before_attach(self, rider: Any, carrier: Any) -> None:
+        """This entity is about to be given another carrier, or None."""
 
     @property
     def controlled(self) -> Any:

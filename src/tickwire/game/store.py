@@ -13,6 +13,7 @@ from tickwire.game.hidden_parts import HiddenParts
 from tickwire.game.persistence import PutAwayEntities
 from tickwire.game.player import Player
 from tickwire.game.post_init import set_up_copies
+from tickwire.game.riders import StoredPose, carrier_id, riders_of, set_carrier, stored_pose
 from tickwire.game.role import Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.kinds import Access
@@ -37,7 +38,14 @@ class Store:
         self.schema = schema
         self.role = role
         self.access = access
-        self.tables = [Table(shape, index, self) for index, shape in enumerate(schema.shapes)]
+        self.rider_tables: list[Table] = []
+        """The tables that have ever had an entity that is attached to another."""
+        self.gone_carriers: dict[int, StoredPose] = {}
+        """By id, the last world pose of each entity that has left while others still ride on it."""
+        self.tables = [
+            Table(shape, index, self, self.rider_tables)
+            for index, shape in enumerate(schema.shapes)
+        ]
         self.entity_tables = self.tables[1 : 1 + len(schema.entity_shapes)]
         self.player_table = self.tables[-1] if schema.player_shape else None
         """The records that hold players' fields. The engine treats them as entities."""
@@ -77,6 +85,19 @@ class Store:
 
     def entity(self, id: int) -> Any:
         return self.entities.get(id)
+
+    def find_pose(self, id: int) -> StoredPose | None:
+        """The pose of a carrier, even if it has left."""
+        entity = self.entity(id)
+        return self.gone_carriers.get(id) if entity is None else stored_pose(entity)
+
+    def refresh_world_arrays(self, *, take_writes: bool) -> None:
+        """Bring the arrays of `world.columns` into line with the entities that have riders."""
+        arrays = [each for table in self.rider_tables if (each := table.carriers.world_arrays)]
+        for each in arrays if take_writes else ():
+            each.take_all_writes()
+        for each in arrays:
+            each.refresh_all()
 
     def target(self, id: int) -> Any:
         """The game or the entity that a call is addressed to, or None if it has gone."""
@@ -166,12 +187,31 @@ class Store:
                 entity._tw_leave_groups()
 
     def remove(self, entity: Any) -> None:
+        if self.rider_tables:
+            self._leave_chain(entity)
         self.table_of(entity).remove(entity)
         self.entities.pop(entity.id, None)
         if entity._tw_is_sprite and self.has_own_objects:
             entity._tw_leave_groups()
         if self.is_record(entity) and entity.owner:
             entity.owner._tw_records[self.access] = entity  # Their fields keep their last values.
+
+    def _leave_chain(self, entity: Any) -> None:
+        """The object keeps its world pose, and so does any rider that is left without it."""
+        if carrier_id(entity):
+            set_carrier(entity, 0)
+        if (pose := stored_pose(entity)) and riders_of(self, entity.id):
+            needed = {id: each for id, each in self.gone_carriers.items() if riders_of(self, id)}
+            self.gone_carriers = needed | {entity.id: pose}
+
+    def release_riders(self, carrier: Any) -> None:
+        """Detach those of its riders that this store decides for. They stay where they are."""
+        for rider in riders_of(self, carrier.id):
+            if self.decides_for(rider):
+                set_carrier(rider, 0)
+
+    def decides_for(self, entity: Any) -> bool:
+        return bool(entity._tw_place.access == Access.WRITE)
 
     def give_id(self, entity: Any, id: int) -> None:
         """Make an entity that is in no table belong to this store, so that fields can name it."""
@@ -184,7 +224,8 @@ class Store:
         self.remove(entity)
         table.tidy()
         for index, field in enumerate(table.shape.fields):
-            value = field.kind.check(getattr(original, field.name))
+            value = field.default if field.is_implicit else getattr(original, field.name)
+            value = field.kind.check(value)
             entity._tw_place.values[index] = field.kind.pruned(value, self)
         self.run_post_init([entity])
         return entity
@@ -248,6 +289,8 @@ class AuthorityStore(Store):
     def despawn(self, entity: Any) -> None:
         self.table_of(entity)
         if (live := self.entities.get(entity.id)) is not None:
+            if self.rider_tables:
+                self.release_riders(live)
             self.remove(live)
             self.despawned.append(live)
             self._gone.update(cls.__name__ for cls in type(live).__mro__)
@@ -319,6 +362,10 @@ class AuthorityStore(Store):
     def settle(self) -> list[str]:
         """End a tick. Returns a line for each bad write through `columns`, now undone."""
         problems = []
+        if self.rider_tables:
+            for table in self.tables:  # A carrier's place must be sound before a rider's is read.
+                table.audit(0, len(table.rows))
+            self.refresh_world_arrays(take_writes=True)
         for table in self.tables:
             table.audit(0, len(table.rows))
             table.tidy()

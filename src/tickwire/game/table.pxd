@@ -2,13 +2,14 @@ cimport cython
 
 from tickwire.codec.lanes cimport Layout
 from tickwire.game.blob_column cimport BlobColumn
-from tickwire.game.columns cimport Column
+from tickwire.game.columns cimport CarrierColumn, Column
 from tickwire.game.handles cimport Handle, StoragePlace
 
 
 @cython.final
 cdef class Table:
-    cdef readonly object shape
+    cdef readonly object shape, converter
+    cdef readonly CarrierColumn carriers
     cdef readonly int index
     cdef readonly list columns, rows, tags, rejected
     cdef readonly dict by_name
@@ -30,6 +31,8 @@ cdef class Table:
     cpdef add(self, Handle handle)
     @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef remove(self, Handle handle)
+    @cython.locals(row=Py_ssize_t, id=cython.longlong)
+    cpdef list riders(self, long long carrier)
     @cython.locals(handle=Handle, row=Py_ssize_t)
     cdef _rearrange(self)
     @cython.locals(column=Column)

@@ -10,14 +10,16 @@ looked up.
 """
 
 from array import array
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.game.blob_column import BlobColumn
-from tickwire.game.columns import Column, column_for
+from tickwire.game.columns import CarrierColumn, Column, column_for
 from tickwire.game.handles import Handle, StoragePlace, id_of
+from tickwire.game.pose_converter import PoseConverter
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import ClassShape
@@ -28,14 +30,25 @@ _States = dict[int, State]
 class Table:
     """Stores the entities of one type, with a row for each entity and a column for each field."""
 
-    def __init__(self, shape: ClassShape, index: int, names: IdResolver) -> None:
+    def __init__(
+        self, shape: ClassShape, index: int, names: IdResolver, rider_tables: list["Table"]
+    ) -> None:
+        """The table adds itself to `rider_tables` when it first has a rider."""
         self.shape = shape
         self.index = index
         self.columns: list[Column] = [
             BlobColumn(field.kind) if field.kind.lanes[0].blob else column_for(field.kind)
             for field in shape.fields
         ]
+        self.carriers: Any = None
+        self.converter: Any = None
+        """A `CarrierColumn` and a `PoseConverter`, if the type can be attached."""
+        if shape.pose:
+            self.carriers = self.columns[-1] = CarrierColumn(shape.fields[-1].kind)
+            self.converter = PoseConverter(shape.pose, shape.lanes_of)
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
+        if shape.pose:
+            self.carriers.join(self.by_name, self.converter, partial(rider_tables.append, self))
         self.rows: list[Any] = []
         self.tags: list[Any] = []
         """An object for each row, which moves with it. The server keeps a `CapturedEntity` here."""
@@ -58,7 +71,7 @@ class Table:
         if len(self.rows) == self._capacity:
             self._rearrange()
         place.row = len(self.rows)
-        place.columns = self.columns
+        place.columns, place.carriers = self.columns, self.carriers
         for index, column in enumerate(self.columns):
             column.write(place.row, place.values[index])
         place.values = [None] * len(self.columns)
@@ -85,11 +98,23 @@ class Table:
         live = [handle for handle in self.rows if handle is not None]
         return live if self._sorted else sorted(live, key=id_of)
 
+    def riders(self, carrier: int) -> list[Any]:
+        """Its entities that are attached to the one with this id, or with 0, to any."""
+        found = []
+        for row in range(len(self.rows) if self.carriers is not None else 0):
+            id = self.carriers.values[row]
+            if id != 0 and (id == carrier or carrier == 0) and self.rows[row] is not None:
+                found.append(self.rows[row])
+        return found
+
     def tidy(self) -> None:
         if self._holes or not self._sorted:
             self._rearrange()
 
     def _rearrange(self) -> None:
+        if self.carriers is not None and self.carriers.world_arrays is not None:
+            self.carriers.world_arrays.take_all_writes()
+            self.carriers.world_arrays = None
         self.audit(0, len(self.rows))
         self.rows = self.entities()
         old_rows = [handle._tw_place.row for handle in self.rows]
@@ -197,7 +222,7 @@ class Table:
         for index, column in enumerate(columns if self.rows else []):
             if column.thaw(frozen[index + 1], self._names, access):
                 changed.append(column)
-        self.forget_values(changed)
+        self.forget_values(self.columns if self.carriers in changed else changed)
 
     def forget_values(self, columns: list[Column]) -> None:
         """Clear the entities' cached values, after these columns were written directly."""
@@ -241,14 +266,18 @@ class Table:
         """Undo bad writes made through `world.columns`, and note them in `rejected`."""
         for column in self.columns:
             if column.exposed and (bad := column.audit(start, end)):
-                row, value = bad[0]
-                entity = self.rows[row]
-                self.rejected.append(
-                    f"{column.kind.label} was set to {value} through columns"
-                    + (f" for entity {entity.id}" if entity is not None else "")
-                    + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
-                    + ", which is not finite or not in range; it keeps its last good value"
-                )
+                self.reject(column.kind.label, bad)
+
+    def reject(self, label: str, bad: list[tuple[int, Any]]) -> None:
+        """Note writes that have been undone, each a row and a value."""
+        row, value = bad[0]
+        entity = self.rows[row]
+        self.rejected.append(
+            f"{label} was set to {value} through columns"
+            + (f" for entity {entity.id}" if entity is not None else "")
+            + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
+            + ", which is not finite or not in range; it keeps its last good value"
+        )
 
 
 def _forget_values(place: StoragePlace) -> None:

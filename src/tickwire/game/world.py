@@ -16,6 +16,7 @@ from tickwire.game.schema.ids import LOCAL_IDS
 from tickwire.game.schema.kinds import Access
 from tickwire.game.sprites import leave_groups
 from tickwire.game.table import Table
+from tickwire.game.world_arrays import is_converted, world_column, writable_world_column
 
 if TYPE_CHECKING:
     from tickwire.game.entity import Entity
@@ -73,7 +74,7 @@ class World:
         return entity if is_wanted else None
 
     def columns(self, cls: "type[Entity]") -> "Columns":
-        """The numeric fields of one type as NumPy arrays, good until the next spawn or despawn."""
+        """One type's numeric fields as NumPy arrays, good until a spawn, despawn or `attach`."""
         tables = self._store.family(cls)
         if len(tables) != 1:
             names = ", ".join(table.shape.name for table in tables)
@@ -174,8 +175,12 @@ class Columns:
         if column is None or column.kind.indirect or column.kind.lanes[0].blob:
             raise AttributeError(f"{table.shape.name} has no float, int or bool field '{name}'")
         table.tidy()
-        array: NDArray[Any] = column.cells[: len(table.rows)]
         access = vars(self)["_access"]
+        array: NDArray[Any] = column.cells[: len(table.rows)]
+        if is_converted(table, name):
+            if access is Access.WRITE:
+                return writable_world_column(table, name)
+            array = world_column(table, name)
         if access is Access.DROP:
             return array.copy()
         array.flags.writeable = access is Access.WRITE

@@ -144,6 +144,8 @@ class FrameSaver:
             came += [self._revive(table, id) for id in ids if id not in store.entities]
         for table, sheet in pairs:
             self._thaw(table, sheet)
+        if store.rider_tables:
+            store.refresh_world_arrays(take_writes=False)
         for table in self._with_structures:
             refresh_structures(table.rows)
         return left, came

@@ -33,10 +33,11 @@ cdef class CapturedEntity:
     # What is read for each client comes first, so as to share a cache line.
     cdef readonly i64 owner, gone, as_of
     cdef readonly int for_others, for_owner, type, predictor, resend_ticks
-    cdef readonly unsigned char has_large_values, has_references, revised, owner_changed, gives_vision
+    cdef readonly unsigned char has_large_values, has_references, revised, owner_changed, gives_vision, carrier_changed
     cdef readonly i64 id
     cdef readonly int truth_for_others, truth_for_owner
-    cdef i64 captured_at, input_at
+    cdef readonly i64 captured_at, carrier
+    cdef i64 input_at
     cdef double x, y, z
     cdef readonly TypeCapture traits
     cdef GridPoint point
@@ -64,10 +65,11 @@ cdef class Capture:
     cdef readonly i64 snapshots
     cdef readonly object store
     cdef list _traits, _guessed, _recapture
-    @cython.locals(captured=CapturedEntity, traits=TypeCapture, marks="unsigned char[::1]")
+    @cython.locals(captured=CapturedEntity, traits=TypeCapture, table=Table, marks="unsigned char[::1]")
     cpdef take(self, i64 tick, dict owners_fixes)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture, row=Py_ssize_t)
     cpdef take_inputs(self, input_of)
+    cdef bint _is_carried_along(self, CapturedEntity captured) except -1
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)

@@ -17,6 +17,7 @@ from tickwire.codec.versions import FreeList, Versions
 from tickwire.game import handles
 from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
+from tickwire.game.riders import MAX_CARRIERS
 from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import DeadReckoning
@@ -77,6 +78,9 @@ class CapturedEntity:
         """The tick of the capture that found it despawned."""
         self.captured_at = -1
         self.x = self.y = self.z = 0.0
+        """Its place in the world."""
+        self.carrier, self.carrier_changed = 0, False
+        """The id of what it is attached to, or 0, and whether its last capture changed that."""
         self.exact: State = ()
         """Its unquantised state, which is kept only if some client predicts it."""
         self.input: State | None = ()
@@ -195,6 +199,21 @@ class Capture:
         for captured in self.new + recapture:
             if captured.captured_at != tick and captured.gone == NEVER:
                 self._capture(captured, handles.row_of(captured.entity))
+        for table in self.store.rider_tables:
+            for rider in table.riders(0):
+                captured = table.tags[handles.row_of(rider)]
+                if captured.captured_at != tick and self._is_carried_along(captured):
+                    self._capture(captured, handles.row_of(rider))
+
+    def _is_carried_along(self, captured: CapturedEntity) -> bool:
+        """Whether anything under a rider may have moved in this snapshot."""
+        for _ in range(MAX_CARRIERS):
+            if captured.carrier not in self.live:
+                break
+            captured = self.live[captured.carrier]
+            if captured.captured_at == self.tick:
+                return True
+        return False
 
     def take_inputs(self, input_of: Callable[[int], State | None]) -> None:
         """Note the inputs that clients need in order to predict each other. Call after `take`.
@@ -261,6 +280,11 @@ class Capture:
         captured.x = 0.0 if traits.x is None else traits.x.number(row)
         captured.y = 0.0 if traits.y is None else traits.y.number(row)
         captured.z = 0.0 if traits.z is None else traits.z.number(row)
+        if traits.table.carriers is not None and traits.table.carriers.in_use:
+            carrier = traits.table.carriers.carrier(row)
+            captured.carrier, captured.carrier_changed = carrier, carrier != captured.carrier
+            if carrier:
+                captured.x, captured.y, captured.z = position_of(captured.entity)
         if traits.has_vision_field:
             captured.gives_vision = traits.shape.gives_vision(captured.entity)
         if traits.is_simple:

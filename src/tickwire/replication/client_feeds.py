@@ -22,11 +22,13 @@ from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
 from tickwire.game.schema.references import FunctionResolver
+from tickwire.game.schema.pose_fields import teleport_count
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
+from tickwire.replication.hidden_references import unattached
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline, LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
@@ -140,6 +142,11 @@ class ClientFeeds:
         self.is_own_held = False
         self.unacked_since = self.unready_since = NEVER
         awake, kept, tick = self.awake, 0, self._capture.tick
+        if self.has_filtered:
+            for id, rider in self._state_filter.on_hidden_carriers.items():
+                if rider.captured_at == tick:
+                    feed = self.by_id[id]
+                    feed.mark_stale()
         self._prefetch()
         for index in range(len(awake)):
             feed = awake[index]
@@ -320,7 +327,8 @@ class ClientFeeds:
         if not feed.state:
             return True
         before = self._capture.state(captured, feed.state)
-        return bool(before[TELEPORTS] != self._capture.state(captured, wanted)[TELEPORTS])
+        after = self._capture.state(captured, wanted)
+        return teleport_count(before[TELEPORTS]) != teleport_count(after[TELEPORTS])
 
     def _refers_to_hidden(self, captured: CapturedEntity) -> bool:
         for id in captured.references:
@@ -440,7 +448,13 @@ class ClientFeeds:
         captured, exact = feed.captured, feed.captured.exact
         if captured.owner != self._player and captured.traits.has_owner_fields:
             exact = captured.traits.shape.for_others(exact, in_steps=False)
-        return self._state_filter.without_hidden(captured, exact) if feed.filtered else exact
+        if feed.filtered is None:
+            return exact
+        if feed.filtered.world_pose:
+            exact = unattached(
+                captured.traits.table, exact, feed.filtered.world_pose, in_steps=False
+            )
+        return self._state_filter.without_hidden(captured, exact)
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.by_alias[alias]

@@ -1,7 +1,7 @@
 """Makes one client its own copy of a state, where the one that all clients share will not do.
 
-That is when it refers to an entity that the client cannot see, when it has a blob that may not fit
-in a snapshot, and when the entity has gone but a call needs its last state.
+That is when it refers to or rides on an entity that the client cannot see, when it has a blob that
+may not fit in a snapshot, and when the entity has gone but a call needs its last state.
 """
 
 from collections.abc import Callable
@@ -10,10 +10,12 @@ from typing import Any
 from tickwire.codec.blob_delta import LargeValue
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
+from tickwire.game.riders import world_pose_of
+from tickwire.game.schema.pose_fields import Cells
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.grid_interest import GridInterest
-from tickwire.replication.hidden_references import strip_hidden
+from tickwire.replication.hidden_references import strip_hidden, unattached
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import Baseline, LargeValueSender
 
@@ -38,6 +40,8 @@ class FilteredState:
         """The tick of the fields in `shown` that do not glide."""
         self.needs_map_at = 0
         """The tick of a jump that must wait for the game's grids to arrive; or 0."""
+        self.world_pose: Cells = ()
+        """If the client cannot see the entity's carrier, its exact pose in the world."""
 
 
 class ClientStateFilter:
@@ -49,15 +53,32 @@ class ClientStateFilter:
         self._capture, self._hides, self._large_values = index.capture, index.hides, large_values
         self._names: Any = FunctionResolver(visible, index.capture.store.player)
         self.grids = GridInterest(index.capture.store.schema, large_values)
+        self.on_hidden_carriers: dict[int, CapturedEntity] = {}
+        """The riders that are sent in world coordinates, and so change when their carriers do."""
 
     def restrict(self, captured: CapturedEntity, filtered: FilteredState, wanted: int) -> None:
         """Work out what is `visible`. `wanted` is a version, or 0 for the same as before."""
         if wanted:
             filtered.wanted = self._capture.state(captured, wanted)
         state, layout = self.without_hidden(captured, filtered.wanted), captured.traits.shape.layout
+        self._review_carrier(captured, filtered)
+        if filtered.world_pose:
+            state = unattached(captured.traits.table, state, filtered.world_pose, in_steps=True)
         filtered.visible = self.grids.restrict(captured, state, self._capture.tick)
         limit = captured.traits.inline_limit
         filtered.is_large = any([len(state[at]) > limit for at in layout.blobs])
+
+    def _review_carrier(self, captured: CapturedEntity, filtered: FilteredState) -> None:
+        """Of an entity that has left the client's sight, no newer pose is taken."""
+        self.on_hidden_carriers.pop(captured.id, None)
+        carrier = filtered.wanted[-1] if captured.traits.shape.pose and filtered.wanted else 0
+        if not carrier:
+            filtered.world_pose = ()
+        elif captured.gone == NEVER and self._names.entity(captured.id) is not None:
+            filtered.world_pose = ()
+            if self._names.entity(carrier) is None:
+                filtered.world_pose = world_pose_of(captured.entity)
+                self.on_hidden_carriers[captured.id] = captured
 
     def choose(
         self, captured: CapturedEntity, filtered: FilteredState, base: Baseline, opened: int
@@ -93,3 +114,4 @@ class ClientStateFilter:
             self._capture.versions.retire(captured.traits.free_list, filtered.version)
         self._large_values.release(captured.id)
         self.grids.forget(captured.id)
+        self.on_hidden_carriers.pop(captured.id, None)

@@ -103,7 +103,7 @@ class InterestIndex:
         self.key_changes: dict[Any, list[CapturedEntity]] = {}
         """By key, the entities that came to it or left it in this snapshot."""
         self.referrers: _Index = {}
-        """By an entity's id, the entities whose fields refer to it."""
+        """By an entity's id, the entities whose fields refer to it, or that ride on it."""
         self._keys: dict[CapturedEntity, list[Any]] = {}
         """What each entity is filed under in `members`."""
         self._reference_lanes: dict[CapturedEntity, list[Any]] = {}
@@ -184,7 +184,7 @@ class InterestIndex:
                 point = point.other
             if plan.fields or captured.owner_changed:
                 self._file(captured, self._keys_of(captured))
-            if plan.refers and captured.revised:
+            if (plan.refers and captured.revised) or (captured.carrier_changed and self.hides):
                 self._read_references(captured)
 
     def spawner_of(self, captured: CapturedEntity) -> int:
@@ -256,9 +256,11 @@ class InterestIndex:
         shape = captured.traits.shape
         versions = (captured.truth_for_owner, captured.for_owner)
         states = [self.capture.state(captured, version) for version in versions]
-        lanes = [state[at] for at in shape.referring for state in states]
+        lanes = [state[at] for at in shape.referring for state in states] + [captured.carrier]
         if lanes != self._reference_lanes.get(captured):
             named = named_in(shape, states)
+            if captured.carrier and captured.carrier not in named:
+                named.append(captured.carrier)
             _refile(self.referrers, captured, captured.references, named)
             captured.set_references(named)
             self._reference_lanes[captured] = lanes

@@ -5,19 +5,24 @@ There are three: the client's view, the world that its prediction runs in, and t
 *drawn*, or filled in, when it is first asked for, so a rewind pays only for the types it reads.
 """
 
+from operator import itemgetter
 from typing import Any
 
 from tickwire.codec.lanes import State
 from tickwire.game.history import Track, ViewTime
+from tickwire.game.riders import MAX_CARRIERS, StoredPose
 from tickwire.game.role import Role
 from tickwire.game.schema.kinds import Access
+from tickwire.game.schema.pose_fields import CARRIER_CELL
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.shape import spliced
 from tickwire.game.store import GAME_ID, Store
 from tickwire.game.table import Table
 from tickwire.replication.interpolation import interpolator_for
 
 KEEP: State = ()
 """An override which says that the entity is there, and that other code sets its fields."""
+_CARRIER_LANE = itemgetter(-1)
 
 
 class InterpolatedStore(Store):
@@ -57,6 +62,41 @@ class InterpolatedStore(Store):
                 break
         return self.entities.get(id)
 
+    def find_pose(self, id: int) -> StoredPose | None:
+        """A carrier that is not there at this time is where its nearest state has it."""
+        return super().find_pose(id) or self._nearest_pose(id)
+
+    def _nearest_pose(self, id: int) -> StoredPose | None:
+        for table, tracks in zip(self.tables, self._tracks, strict=True):
+            if table.converter is not None and (track := tracks.get(id)) is not None:
+                after = track.find(int(self.moment.time) if self.moment else 0) + 1
+                states = (*reversed(track.states[:after]), *track.states[after:])
+                if wire := next(filter(None, states), None):
+                    cells = table.converter.cells_in(track.layout.dequantise(wire))
+                    return StoredPose(table.converter, cells)
+        return None
+
+    def can_place(self, table: Table, state: State) -> bool:
+        """False for a rider's state if one of the carriers under it has yet to arrive."""
+        id = state[-1] if table.converter is not None else 0
+        for _ in range(MAX_CARRIERS):
+            if not id or id in self.entities or id in self.gone_carriers:
+                break
+            if (pose := self._nearest_pose(id)) is None:
+                return False
+            id = pose.cells[CARRIER_CELL]
+        return True
+
+    def _hold_back_riders(
+        self, table: Table, states: dict[int, State], before: dict[int, State]
+    ) -> None:
+        """One that cannot be placed keeps the pose that it had, or else is not yet shown."""
+        for id in [id for id, state in states.items() if not self.can_place(table, state)]:
+            if before.get(id):
+                states[id] = spliced(states[id], before[id], table.converter.lanes)
+            else:
+                del states[id]
+
     def family(self, cls: type) -> list[Table]:
         tables = super().family(cls)
         for table in tables:
@@ -80,6 +120,8 @@ class InterpolatedStore(Store):
         interpolator = self.interpolators[table.index]
         states = interpolator.all_drawn(self._tracks[table.index], overrides, moment)
         self._adjust(table, states)
+        if table.converter is not None and any(map(_CARRIER_LANE, states.values())):
+            self._hold_back_riders(table, states, before)
         states.update((id, state) for id, state in overrides.items() if state is not None)
         self._shown[table.index] = states
         if table.index == 0:

@@ -28,7 +28,9 @@ from tickwire.server.bots import Bot
 from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
+from tickwire.server.player_frame import PlayerFrame
 from tickwire.server.projectile_catch_up import ProjectileCatchUp
+from tickwire.server.rewind import Rewind
 from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
 from tickwire.server.session import Session
@@ -89,6 +91,7 @@ class Authority(Role):
         self._scales = TimeScaleLog(self._schema.ticks(_SCALES_KEPT_SECONDS))
         self.fixes = FixValidator(self.store, self._scales)
         self._catch_up = ProjectileCatchUp(self.broadcast.capture, self._scales)
+        self._player_frame = PlayerFrame(self.store, self.seen_by)
         self._recorder = ReplayRecorder(record, self.store) if record else None
         self._controlled = [table for table in self.store.tables if table.shape.controlled]
         self._busy: list[Session] = []
@@ -139,6 +142,7 @@ class Authority(Role):
             run_calls(self.broadcast, session)
 
     def _inputs(self) -> dict[Player, Input]:
+        self._player_frame.begin_tick()
         self._scales.note(self.tick, self.time_scale)
         if not self.time_scale:
             self.fixes.pause(self._busy)
@@ -184,6 +188,7 @@ class Authority(Role):
             return [each for each in entities + store.spawned[first_spawn:] if row_of(each) >= 0]
 
         def inputs() -> dict[Player, Input]:
+            self._player_frame.begin_tick()
             self.fixes.move([seat] if isinstance(seat, Session) else [], alive())
             return {seat.player: seat.controls()} if seat else {}
 
@@ -286,7 +291,10 @@ class Authority(Role):
         host = host if host and origin_of(host) != LOOPBACK else None
         self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
 
-    def seen_by(self, player: Player) -> Store | None:
+    def before_attach(self, rider: Any, carrier: Any) -> None:
+        self._player_frame.before_attach(self._actor, rider, carrier)
+
+    def seen_by(self, player: Player) -> Rewind | None:
         session = self.seats.session_of(player)
         return session.outbox.rewind() if session else None
 

@@ -3,7 +3,6 @@
 from tickwire.game.accessors import status_of
 from tickwire.game.history import ViewTime
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.game.store import Store
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import CallSender, OutgoingCall
 from tickwire.replication.client_feeds import ClientFeeds
@@ -69,7 +68,7 @@ class ClientOutbox:
         """What the player saw when giving this tick's input, as far back as is allowed."""
         return self._inputs.view_times.capped(self._inputs.current, self._last_sent)
 
-    def rewind(self) -> Store | None:
+    def rewind(self) -> Rewind | None:
         """The world as this client drew it at its `view_time`. None if that was another level."""
         saw_old_level = self._inputs.current.moment.time < self.feeds.level_changed
         if saw_old_level or self.interest.is_changing_level():

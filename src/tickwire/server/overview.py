@@ -13,6 +13,7 @@ from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE
 from tickwire.game.schema.text_kinds import Text
 from tickwire.game.text import shorten
+from tickwire.game.world_arrays import world_column
 from tickwire.server.authority import Authority
 
 T = TypeVar("T")
@@ -181,7 +182,7 @@ class OperatorView:
                 [],
             )
             if axes:
-                xs, ys = (table.by_name[axis].cells[rows] for axis in (axes[0], axes[-1]))
+                xs, ys = (world_column(table, axis)[rows] for axis in (axes[0], axes[-1]))
                 places = np.nan_to_num([xs, ys * (len(axes) - 1)], posinf=0, neginf=0).tolist()
                 owners = map(str, table.by_name["owner"].cells[rows].tolist())
                 dots = [list(dot) for dot in zip(*places, owners, strict=True)]

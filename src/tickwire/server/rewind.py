@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of, twin_of
 from tickwire.game.field_filter import Wanted, tables_with
 from tickwire.game.history import Track
 from tickwire.game.player import Player
+from tickwire.game.riders import StoredPose, carrier_id, frame_of, stored_pose
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.table import Table
@@ -49,7 +51,37 @@ class Rewind(InterpolatedStore):
             entity = entity if seen is None else seen.captured.entity
         return getattr(entity, name)
 
+    def find_pose(self, id: int) -> StoredPose | None:
+        """A rider is on its carrier as that was drawn, whichever of them was in the past."""
+        if (live := self._ahead(id)) is not None:
+            return stored_pose(live)
+        return super().find_pose(id)
+
+    def drawn_state(self, live: Any) -> State | None:
+        """The exact state in which the player drew an entity. None if they did not draw it."""
+        table = self.tables[self._present.table_of(live).index]
+        if hasattr(live, "constrain"):
+            entity = super().entity(live.id)
+            return None if entity is None else table.save(entity)
+        track = self._seen[table.index].get(live.id)
+        if track is None or self.moment is None:
+            return None
+        return self.interpolators[table.index].drawn(track, self.moment)
+
+    def _ahead(self, id: int) -> Any:
+        live = self._present.entity(id)
+        is_ahead = live is not None and shape_of(live).is_ahead_for(live, self._player)
+        return live if is_ahead else None
+
     def _or_present(self, entity: Any) -> Any:
-        live = None if entity is None else self._present.entity(entity.id)
-        ahead = live is not None and shape_of(live).is_ahead_for(live, self._player)
-        return live if ahead else entity
+        if entity is None or (live := self._ahead(entity.id)) is None:
+            return entity
+        id = carrier_id(live)
+        if not id or self.find_pose(id) is None:  # The player cannot see its carrier.
+            return live
+        if frame_of(self.find_pose, id) == frame_of(self._present.find_pose, id):
+            return live
+        table = self.table_of(entity)
+        table.load(entity, self._present.table_of(live).save(live))
+        self._shown[table.index][entity.id] = ()  # It no longer has the state of its track.
+        return entity

@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from tickwire.game.entity import Entity
-from tickwire.game.js_forms import TYPE_KEY, is_object, names_types, real_options, shown_fields
+from tickwire.game.js_forms import (
+    TYPE_KEY,
+    is_object,
+    names_types,
+    real_options,
+    shown_fields,
+    shows_carrier,
+)
 from tickwire.game.schema.choice_kinds import Bool, EnumKind, LiteralKind
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import ABSENT_KEY, FieldKind
@@ -64,6 +71,7 @@ def _block(opening: str, lines: Iterable[str]) -> str:
 
 def _entity(shape: ClassShape) -> str:
     own = [f"readonly $type: {json.dumps(shape.name)};", "readonly id: string;", *_members(shape)]
+    own += ['readonly attached_to: Entities["Entity"] | null;'] * shows_carrier(shape)
     return _block(f"{shape.name}:", own) + ";"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.cluster.zones.border_area import BorderArea, HandoffGroup
+from tickwire.cluster.zones.chains import own_carriers, shared_with_zones
 from tickwire.cluster.zones.ghost_replicator import ORPHAN_SECONDS, GhostReplicator
 from tickwire.cluster.zones.grid_mirror import GridMirror
 from tickwire.cluster.zones.handoffs import Handoffs
@@ -15,6 +16,7 @@ from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_map import SavedRow, ZoneAssignment, ZoneMap
 from tickwire.cluster.zones.zone_seats import ZoneSeats
 from tickwire.codec.buffers import naturals
+from tickwire.game import handles
 from tickwire.game.json_values import UNSOUND, whole
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.player import Player
@@ -224,6 +226,7 @@ class ZoneBorder:
             if other.is_wanted(now) or other.owes_answer:
                 groups = near.get(other, [])
                 entities = [entity for group in groups for entity in group.entities]
+                entities += own_carriers(store, entities)
                 players = [group.player.id for group in groups if group.player]
                 standbys = [id for _, id in coming.get(other, [])]
                 far = {*standbys, *wanted.get(other.assignment.id, ())}.difference(players)
@@ -272,8 +275,8 @@ class ZoneBorder:
         kept = self.assignment.area.grown(self._margin)
         for group in list(self.area.outside(core)):
             x, y, player = group.x, group.y, group.player
-            if not (core or player) and group.entities[0].id in self._store.ghosts:
-                continue  # It has just been handed over with an entity that names it.
+            if not player and handles.id_of(group.entities[0]) in self._store.ghosts:
+                continue  # It has just been handed over with an entity that names or carries it.
             stays = group.is_tied or (core and kept.contains(x, y))
             bound = None if stays else self._destination(x, y)
             if bound and self._hand_over(group, bound):
@@ -291,6 +294,10 @@ class ZoneBorder:
                 routes[player] = self._route(x, y, bound)
                 for other in routes[player]:
                     coming.setdefault(other, []).append([player.key.hex(), player.id])
+        for zone, entity in shared_with_zones(self._store):
+            if channel := self._channels.get(zone):
+                channel.wanted_at = self._now
+                near.setdefault(channel, []).append(HandoffGroup([entity], *self.area.home))
         for session in self._seats.sessions:
             self._send_route(session, routes.get(session.player, []))
         return near, coming

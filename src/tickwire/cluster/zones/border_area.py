@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tickwire.cluster.zones.chains import goes_with_carrier, riders_going_with
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game.accessors import shape_of
 from tickwire.game.field_json import named_by
 from tickwire.game.handles import id_of
 from tickwire.game.player import Player
 from tickwire.game.schema.zoning import Area
+from tickwire.game.world_arrays import world_column
 
 
 class HandoffGroup(NamedTuple):
@@ -24,7 +26,7 @@ class HandoffGroup(NamedTuple):
     y: float
     player: Player | None = None
     is_tied: bool = False
-    """Whether this is an entity in a player's group, which goes only with them."""
+    """Whether this is an entity that goes only with its player's group, or with its carrier."""
 
 
 class BorderArea:
@@ -102,7 +104,11 @@ class BorderArea:
         return list(found.values())
 
     def with_dependents(self, group: HandoffGroup) -> HandoffGroup:
-        """The group with its dependents, except those that an entity which stays also names."""
+        """The group with its riders and its dependents, except the dependents that an entity which
+        stays also names.
+        """
+        if riders := riders_going_with(self._store, group.entities):
+            group = group._replace(entities=group.entities + riders)
         if not (dependents := self.dependents(group.entities)):
             return group
         leaving = {entity.id for entity in (*group.entities, *dependents)}
@@ -116,11 +122,9 @@ class BorderArea:
         players, ghosts = self.players(), self._store.ghosts
         yield from (each for each in players if not (core and core.contains(each.x, each.y)))
         taken = {entity.id: group for group in players for entity in group.entities}
+        has_riders = bool(self._store.rider_tables)
         for table in self._placed:
-            xs, ys = (
-                table.by_name[table.shape.position[axis]].cells[: len(table.rows)]
-                for axis in self._axes
-            )
+            xs, ys = (world_column(table, table.shape.position[axis]) for axis in self._axes)
             inside = np.zeros(len(xs), bool)
             if core:
                 inside = (xs >= core.left) & (xs < core.right) & (ys >= core.low) & (ys < core.high)
@@ -129,7 +133,8 @@ class BorderArea:
                 entity = table.rows[row]
                 group = taken.get(id := id_of(entity))
                 if id not in ghosts and not (group and (group.x, group.y) == (x, y)):
-                    yield HandoffGroup([entity], x, y, None, group is not None)
+                    is_carried = has_riders and goes_with_carrier(self._store, entity)
+                    yield HandoffGroup([entity], x, y, None, group is not None or is_carried)
         if not core:
             named = self.dependents(list(self._store.own_entities(self._placed)))
             held = {*taken, *(entity.id for entity in named)}

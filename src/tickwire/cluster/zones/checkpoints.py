@@ -35,7 +35,7 @@ class CheckpointWriter:
     def save(self) -> _Records:
         store, before = self._store, self._entities
         owned = list(store.own_entities(store.tables[1:]))
-        self._entities = {e.id: (store.hops.get(e.id, 0), store.codec_of(e).take(e)) for e in owned}
+        self._entities = {e.id: (store.hops.get(e.id, 0), store.world_image(e)) for e in owned}
         changed = [store.record_of(e) for e in owned if before.get(e.id) != self._entities[e.id]]
         return _Records(entity_json.contents_of(store.tables[0], store.game), changed)
 

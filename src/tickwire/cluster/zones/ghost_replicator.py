@@ -3,12 +3,14 @@
 import contextlib
 from typing import Any
 
+from tickwire.cluster.zones.chains import lacks_carrier
 from tickwire.cluster.zones.ghost_codec import Image
 from tickwire.cluster.zones.image_blobs import MissingBase
 from tickwire.cluster.zones.zone_channel import ZoneChannel
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
 from tickwire.game.json_values import UNSOUND, whole
+from tickwire.game.riders import carrier_id
 
 _STALE_SECONDS = 2.5
 """A ghost with no news for this long is dropped. Each is sent at least once a second."""
@@ -43,13 +45,17 @@ class GhostReplicator:
     def write(self, other: ZoneChannel, near: list[Any]) -> dict[str, Any]:
         """The part of a message that brings another zone's ghosts of ours up to date."""
         ids, images, dead = set(), [], self._store.just_dead
-        mirrored = other.mirrored
+        mirrored, has_riders = other.mirrored, bool(self._store.rider_tables)
         for entity in near:
             id = handles.id_of(entity)
             if id not in ids:
                 ids.add(id)
                 image, line = self._images.get(id) or self._take(entity)
-                if id not in mirrored or id in other.lacking:
+                is_whole = id not in mirrored or id in other.lacking
+                if has_riders and lacks_carrier(self._store, entity, other.assignment.id):
+                    base = None if is_whole or id not in self._before else self._before[id][0]
+                    images.append(self._line(entity, self._store.unattached(entity, image), base))
+                elif is_whole:
                     images.append(self._line(entity, image, None))
                 elif line:
                     images.append(line)
@@ -145,6 +151,9 @@ class GhostReplicator:
         store, tick = self._store, self._store.role.tick
         for id in [id for id, ghost in store.ghosts.items() if ghost.expires <= tick]:
             store.forget(id)
+        for rider in [each for table in store.rider_tables for each in table.riders(0)]:
+            if rider.id in store.ghosts and store.find_pose(carrier_id(rider)) is None:
+                store.forget(rider.id)  # The message with its carrier has been lost.
         self._asked = {id: until for id, until in self._asked.items() if until > tick}
         store.despawned_ghosts = {
             id: until for id, until in store.despawned_ghosts.items() if until > tick

@@ -7,6 +7,8 @@ The *changes* have a pair for each leaf. The second is its new JSON, and the fir
 - For a collection, the ids of the entities that the writer could see in it. The others are kept.
 - For a grid, true if the second has only the cells that have changed.
 
+A rider's position is in world coordinates, and a new carrier is applied after it.
+
 For a key that has been deleted from a typed dict, the second is left out.
 """
 
@@ -14,17 +16,20 @@ from typing import Any
 
 from tickwire.cluster.zones.ghost_codec import Ghost, Image
 from tickwire.game.accessors import store_of
+from tickwire.game.attachment import reattach
 from tickwire.game.entity_json import LeafEdit, reload_leaf
 from tickwire.game.field_json import FieldAssembler, write_field
 from tickwire.game.hidden_parts import holds_entities, named
-from tickwire.game.json_values import listed, to_json
+from tickwire.game.json_values import listed, to_json, whole
+from tickwire.game.riders import set_carrier
 from tickwire.game.schema.composite import CompositeKind
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.kinds import ABSENT_KEY, Access, Decoding, FieldKind
 from tickwire.game.schema.number_kinds import Number
+from tickwire.game.schema.pose_fields import CARRIER
 from tickwire.game.schema.records import RecordKind
-from tickwire.game.schema.shape import ClassShape
+from tickwire.game.schema.shape import TELEPORTS, ClassShape
 from tickwire.game.schema.unions import UnionOf
 
 _MOST_CELLS = 20_000
@@ -34,14 +39,20 @@ def changes_between(ghost: Ghost, image: Image) -> dict[str, list[Any]]:
     """From the image that the ghost had to this one."""
     table, lanes_of, changes = ghost.codec.table, ghost.codec.lanes_of, {}
     fields = FieldAssembler.of(table, ghost.entity)
+    store, old = store_of(ghost.entity), ghost.image
+    if table.shape.pose and old[at := lanes_of[CARRIER].start] != image[at]:
+        changes[CARRIER] = [None, image[at]]
+    old, image = store.unattached(ghost.entity, old), store.unattached(ghost.entity, image)
     for leaf in table.shape.fields:
         lanes, kind = lanes_of[leaf.name], leaf.kind
-        was, now = ghost.image[lanes.start : lanes.stop], image[lanes.start : lanes.stop]
+        was, now = old[lanes.start : lanes.stop], image[lanes.start : lanes.stop]
         if was == now:
             continue
         cells = kind.changed_cells(was[0], now[0]) if isinstance(kind, GridKind) else []
         if isinstance(kind, GridKind) and len(cells) <= _MOST_CELLS:
             changes[leaf.name] = [True, [[at, kind.number_in(now[0], at)] for at in cells]]
+        elif lanes.start == TELEPORTS:
+            changes[leaf.name] = [was[0], now[0]]
         else:
             changes[leaf.name] = [_basis(ghost, leaf, was[0]), fields.json_of(leaf.name, kind)]
     for prefix in _flat_unions(table.shape):
@@ -87,7 +98,7 @@ def apply_changes(entity: Any, changes: dict[str, Any]) -> None:
     for name, pair in changes.items():
         basis, new = pair if len(pair) > 1 else (*pair, ABSENT_KEY)
         leaf, present = table.shape.by_name[name], getattr(entity, name)
-        if name.startswith(stale):
+        if name.startswith(stale) or name == CARRIER:
             continue
         if isinstance(kind := leaf.kind, GridKind) and basis:
             for at, number in new:
@@ -98,3 +109,8 @@ def apply_changes(entity: Any, changes: dict[str, Any]) -> None:
             is_difference = isinstance(kind, Number) and basis not in (None, present)
             new = kind.clamp(present + new - basis) if is_difference else new
             write_field(table, entity, leaf, new, store)
+    if CARRIER in changes:
+        if id := whole(changes[CARRIER][1]):
+            reattach(store, entity, id)
+        else:
+            set_carrier(entity, 0)

@@ -9,10 +9,16 @@ from typing import Any
 from tickwire.cluster.zones.border_area import HandoffGroup
 from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.game.json_values import whole
+from tickwire.game.riders import StoredPose, carrier_id, restore_offset, stored_pose
 from tickwire.replication.input_commands import InputCommand
 from tickwire.server.authority import Authority
 from tickwire.server.bots import Bot, ReservedSeat
 from tickwire.server.session import Session
+
+
+def _rider_pose(entity: Any) -> StoredPose | None:
+    """A record has a rider's world position, but the two zones have its carrier a tick apart."""
+    return stored_pose(entity) if carrier_id(entity) else None
 
 
 class Handoffs:
@@ -29,6 +35,8 @@ class Handoffs:
         paths = [[e.id, path] for e in group.entities if (path := authority.fixes.release(e))]
         records = [store.record_of(entity) for entity in group.entities]
         item = {"kind": "handoff", "tick": authority.tick, "records": records, "paths": paths}
+        if poses := [[e.id, pose.cells] for e in group.entities if (pose := _rider_pose(e))]:
+            item["poses"] = poses
         for entity, record in zip(group.entities, records, strict=True):
             record["hops"] += 1
             store.make_ghost(entity, zone, record["hops"])
@@ -58,6 +66,9 @@ class Handoffs:
                 seat.ticks_waited = waited
             store.ensure_record(seat.player)
             saved.restore_references(seat.player, store)
+        for id, cells in item.get("poses", ()):
+            if (entity := store.entity(id)) in entities:
+                restore_offset(entity, cells)
         for id, path in item["paths"]:
             if (entity := store.entity(id)) in entities:
                 authority.fixes.resume(entity, path)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, written_to
+from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, written_to
 from tickwire.cluster.zones.ghost_writes import apply_changes, changes_between
 from tickwire.cluster.zones.zone_map import SavedRow
 from tickwire.game import entity_json
@@ -23,6 +23,7 @@ from tickwire.game.handles import id_of, row_of
 from tickwire.game.hidden_parts import holds_entities
 from tickwire.game.json_values import UNSOUND, whole
 from tickwire.game.logs import log
+from tickwire.game.riders import carrier_id, on_carrier
 from tickwire.game.role import Role
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.schema import Schema
@@ -72,6 +73,19 @@ class ZoneStore(AuthorityStore):
     def codec_of(self, entity: Any) -> GhostCodec:
         return self.codecs[self.table_of(entity).index]
 
+    def world_image(self, entity: Any) -> Image:
+        """Its image with a rider's pose in world coordinates, followed by its carrier's id."""
+        image, carrier = self.codec_of(entity).take(entity), carrier_id(entity)
+        return (*self.unattached(entity, image), carrier) if carrier else image
+
+    def unattached(self, entity: Any, image: Image) -> Image:
+        """An image of this entity, as it would be with no carrier."""
+        if (converter := self.table_of(entity).converter) is None:
+            return image
+        cells = on_carrier(self.find_pose, converter, converter.cells_in(image), 0)
+        in_world: Image = converter.with_cells(image, cells)
+        return in_world
+
     def own_entities(self, tables: list[Table]) -> Iterator[Any]:
         return (e for table in tables for e in table.entities() if id_of(e) not in self.ghosts)
 
@@ -85,6 +99,9 @@ class ZoneStore(AuthorityStore):
 
     def having(self, method: str) -> list[Any]:
         return [entity for entity in super().having(method) if id_of(entity) not in self.ghosts]
+
+    def decides_for(self, entity: Any) -> bool:
+        return id_of(entity) not in self.ghosts
 
     def despawn(self, entity: Any) -> None:
         if ghost := self.ghosts.get(id := entity.id):
@@ -199,7 +216,9 @@ class ZoneStore(AuthorityStore):
             except UNSOUND as error:
                 log.error(_UNREADABLE, entity.id, error)
                 super().despawn(entity)
-        return [entity for *_, entity in made if entity.id in self.entities]
+        pairs = [(entity, record) for record, _, entity in made if entity.id in self.entities]
+        entity_json.attach_as_recorded(pairs, to_any=True)
+        return [entity for entity, _ in pairs]
 
     @contextlib.contextmanager
     def only_changing(self, entities: list[Any]) -> Iterator[None]:

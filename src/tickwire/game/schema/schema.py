@@ -138,10 +138,12 @@ class Schema:
             name = "game" if shape is self.shapes[0] else shape.name
             found[name] = "the game" if name == "game" else shape.describe()
             found |= {f"{name}.{f.name}": f.describe() for f in shape.fields if not f.is_implicit}
-            for field in [
-                each for each in shape.smoothed if shape.by_name[each].kind.lanes[0].real
-            ]:
-                found[f"{name}.{field}"] += f" at {shape.rates[field]!r} a second"
+            for field in [shape.by_name[each] for each in shape.smoothed]:
+                if field.kind.lanes[0].real and not field.is_implicit:
+                    found[f"{name}.{field.name}"] += f" at {shape.rates[field.name]!r} a second"
+            if shape.pose and shape.pose.is_orientation_stated:
+                turning = shape.pose.orientation
+                found[f"{name}.orientation_field"] = turning.name if turning else "None"
             found |= {f"{name}.{rpc.name}()": rpc.describe() for rpc in shape.rpcs}
         return found
 

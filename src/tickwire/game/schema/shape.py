@@ -17,6 +17,7 @@ from tickwire.game.schema.kinds import Access, Decoding, IdResolver
 from tickwire.game.schema.motion import FIX, DeadReckoning, Linear, Motion, position_in
 from tickwire.game.schema.near import Near
 from tickwire.game.schema.number_kinds import Rotation
+from tickwire.game.schema.pose_fields import CARRIER, PoseFields
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.signatures import RpcSignature
 from tickwire.game.schema.wraps import wraps_in
@@ -86,12 +87,20 @@ class ClassShape:
         """The fields by name, as game code reads and assigns them."""
         fields = leaves_of(fields.values())
         extra = self.motion.extra_fields(f"{self.name}.motion", fields)
+        self.hitboxes = declared_hitboxes(cls, fields)
+        self.position = position_in(fields) if getattr(cls, "_tw_has_position", False) else {}
+        """By axis, the name of the leaf that holds that coordinate."""
+        self.axes = list(self.position)
+        self.pose: PoseFields | None = None
+        """None if it can be neither a rider nor a carrier."""
+        if {fields[name].audience for name in self.position.values()} == {"all"}:
+            self.pose = PoseFields(cls, fields, self.position, self.hitboxes)
+            extra += self.pose.extra
         self.declared |= {field.name: field for field in extra}
         self.fields = [*fields.values(), *extra]
         """What is stored, a column for each. In place of a flat field, this has its leaves."""
         self.by_name = {field.name: field for field in self.fields}
         self.named = self.declared | self.by_name
-        self.hitboxes = declared_hitboxes(cls, fields)
         self.sent = [field for field in self.fields if field.audience != "server"]
         self.unsent = [field for field in self.fields if field.audience == "server"]
         self.layout, self.lanes_of = lay_out(self.sent)
@@ -103,9 +112,6 @@ class ClassShape:
         self._names = [f.declared_name for f in self.sent for _ in f.kind.lanes]
         private = [field.name for field in self.sent if field.audience == "owner"]
         self.owner_only = [at for name in private for at in self.lanes_of[name]]
-        self.position = position_in(fields) if getattr(cls, "_tw_has_position", False) else {}
-        """By axis, the name of the leaf that holds that coordinate."""
-        self.axes = list(self.position)
         self.wraps = wraps_in(self.position, fields)
         self.watched = [
             field
@@ -123,10 +129,12 @@ class ClassShape:
         self.grids = {at: kind for at, kind in starts.items() if isinstance(kind, GridKind)}
         self.collections = {at for at, kind in starts.items() if isinstance(kind, CompositeKind)}
         """The lanes of the collections, and of the unions whose size varies."""
+        glides = all(self.layout.lanes[at].glides for at in self.position_lanes())
+        moving = (FIX, CARRIER) if glides else FIX
         self.stepped_lanes = [
             at
             for at, lane in enumerate(self.layout.lanes)
-            if at > TELEPORTS and not lane.glides and not self._names[at].startswith(FIX)
+            if at > TELEPORTS and not lane.glides and not self._names[at].startswith(moving)
         ]
         """The lanes that play no part in how it is drawn moving."""
         kinds = (field.kind for field in self.fields)
@@ -156,6 +164,9 @@ class ClassShape:
             and (field.kind.is_angular or field.name in self.position.values())
         ]
         """The rate-limited positions and angles, which are still drawn moving smoothly."""
+        for name, offset in self.pose.offsets.items() if self.pose else ():
+            self.rates |= {offset.name: self.rates[name]} if name in self.rates else {}
+            self.smoothed += [offset.name] * (name in self.smoothed)
 
     def _read_prediction_settings(self, cls: type) -> None:
         self.controlled, self.steps = hasattr(cls, "control"), hasattr(cls, "step")

@@ -22,6 +22,7 @@ from tickwire.game.schema.shape import ClassShape
 from tickwire.game.world_frames import Sheet, Sheets
 from tickwire.server.saving.blob_text import LARGE_BYTES, BlobText, Pause
 from tickwire.server.saving.save_format import FORMAT, VERSION
+from tickwire.server.saving.sheet_poses import SheetPoses
 
 Line = bytes | list[bytes]
 """A long one is left in pieces."""
@@ -122,13 +123,14 @@ class SaveEncoder:
     def __init__(self, schema: Schema) -> None:
         self._text = BlobText()
         self._tables = [_TableEncoder(shape, self._text) for shape in schema.shapes]
+        self._poses = SheetPoses(schema)
         self._rest: object = None
 
     def update(self, snapshot: SaveSnapshot, pause: Pause) -> bool:
         """Encode what has changed. Returns whether anything has, apart from the tick."""
         self._text.begin_save(pause)
         before, self._rest = self._rest, None  # If this fails, the next must count as a change.
-        pairs = zip(self._tables, snapshot.world.entities, strict=True)
+        pairs = zip(self._tables, self._poses.in_world(snapshot.world.entities, pause), strict=True)
         changed = [table.update(sheet, snapshot, pause) for table, sheet in pairs]
         self._rest = snapshot.world.extra, snapshot.seats, snapshot.put_away
         return any(changed) or self._rest != before

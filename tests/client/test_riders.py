@@ -1,0 +1,299 @@
+"""Riders and held items on a bad link, on the actor's screen and on a watcher's."""
+
+import math
+from functools import partial
+from itertools import pairwise
+
+import pytest
+
+import tickwire as tw
+from tickwire.testing import Link, Simulation
+
+SPEED, WALK = 3, 1
+
+
+class Controls(tw.Input):
+    dx: int = tw.field(min=-1, max=1)
+    rides: bool = False
+    holds: bool = False
+    fire: bool = tw.press()
+    aim: tuple[float, float] | None = None
+
+
+class Lift(tw.Entity):
+    x: float = 0
+    y: float = 0
+    angle: float = tw.angle()
+    cloaked: bool = False
+
+    def step(self, dt):
+        self.x += SPEED
+        self.angle += self.game.spin
+
+
+class Crate(tw.Entity):
+    x: float = 0
+    y: float = 0
+    hitbox = tw.Circle(1)
+
+
+class Shot(tw.Entity):
+    x: float = 0
+    y: float = 0
+
+    def step(self, dt):
+        self.y += 1
+
+
+class Hero(tw.Entity):
+    x: float = 0
+    y: float = 0
+    hitbox = tw.Circle(1)
+
+    def control(self, controls, dt):
+        lifts = self.world.as_seen_by(self.owner).all(Lift)
+        self.attach(lifts[0] if controls.rides and lifts else None)
+        self.x += controls.dx * WALK
+        if controls.fire:
+            self.world.spawn(Shot(x=self.x, y=self.y), self.owner)
+        for crate in self.world.all(Crate) if self.world.is_authority else ():
+            if controls.holds or crate.attached_to is self:
+                crate.attach(self if controls.holds else None)
+
+
+class Sight(tw.Entity):
+    """It is no rider, and so runs with every carrier in the present."""
+
+    def control(self, controls, dt):
+        if controls.aim and self.world.is_authority:
+            hits = self.world.as_seen_by(self.owner).raycast(tw.Entity, controls.aim, (0, 1), 0.1)
+            self.game.sighted.append({type(hit.entity) for hit in hits})
+
+
+class Fair(tw.Game):
+    controls, entities = Controls, (Lift, Crate, Shot, Hero, Sight)
+    spin = 0.0
+
+    def on_start(self):
+        self.lift, self.sighted = self.world.spawn(Lift()), []
+
+    def on_join(self, player):
+        if player.id == 1:
+            self.hero = self.world.spawn(Hero(x=self.lift.x, y=20), player)
+            self.world.spawn(Sight(), player)
+
+
+class Turning(Fair):
+    spin = 0.02
+
+
+class Secret(Fair):
+    interest = tw.Rule(lambda player, entity: not getattr(entity, "cloaked", False))
+
+
+class Scene:
+    """An actor, who gives `controls`, and a watcher."""
+
+    def __init__(self, game, link="bad", **options):
+        self.sim, self.controls = Simulation(game, seed=1, **options), Controls()
+        self.actor = self.sim.join(Link.named(link), lambda _: self.play())
+        self.sim.run(1.5)
+        self.watcher = self.sim.join(Link.named(link))
+        self.sim.run(1.5)
+        self.game, self.screens = self.sim.game, (self.actor, self.watcher)
+
+    def play(self):
+        return self.controls
+
+    def film(self, seconds, look, **controls):
+        """For each screen, what `look(view)` gives on each frame."""
+        self.controls, frames = Controls(**controls), []
+        for _ in range(round(seconds * 60)):
+            self.sim.run(1 / 60)
+            frames.append([look(each.view) for each in self.screens])
+        return [list(each) for each in zip(*frames, strict=True)]
+
+
+def place(cls):
+    return lambda view: (view.all(cls)[0].x, view.all(cls)[0].y)
+
+
+def offset(cls, of):
+    """Where one entity is drawn, in the frame of another."""
+
+    def look(view):
+        rider, carrier = view.all(cls)[0], view.all(of)[0]
+        turn = getattr(carrier, "angle", 0)
+        return complex(rider.x - carrier.x, rider.y - carrier.y) * math.e ** (-1j * turn)
+
+    return look
+
+
+def steps(places):
+    return [math.dist(*pair) for pair in pairwise(places)]
+
+
+def test_a_rider_and_what_it_holds_keep_their_places_on_a_turning_platform():
+    scene = Scene(Turning)
+    scene.game.world.spawn(Crate())
+    scene.film(2.5, lambda view: None, rides=True, holds=True)
+    before = scene.actor.stats.corrections
+    for look in (offset(Hero, Lift), offset(Crate, Hero)):
+        true = look(scene.game.world)
+        for frames in scene.film(1, look, rides=True, holds=True):
+            assert max(abs(each - true) for each in frames) < 1
+    assert scene.actor.stats.corrections == before
+
+
+def test_stepping_on_and_off_walking_and_shooting_are_predicted_exactly():
+    scene = Scene(Turning)
+    for turn in range(12):
+        scene.film(0.4, lambda view: None, rides=turn % 3 > 0, dx=turn % 2, fire=True)
+    assert len(scene.game.world.all(Shot)) > 10
+    assert scene.actor.stats.corrections <= 1
+    assert scene.game.lift.x == SPEED * scene.game.tick
+
+
+def test_a_rider_at_rest_costs_no_bytes():
+    def bytes_with(riders):
+        sim = Simulation(Turning, seed=1)
+        for n in range(riders):
+            sim.game.world.spawn(Crate(x=n)).attach(sim.game.lift)
+        client = sim.join()
+        sim.run(1)
+        before = client.stats.bytes_down
+        sim.run(1)
+        return client.stats.bytes_down - before
+
+    assert bytes_with(50) <= bytes_with(0) * 1.02
+
+
+@pytest.mark.parametrize("holds", [False, True])
+def test_rewind_has_riders_where_they_were_drawn(holds):
+    scene = Scene(Fair)
+    crate = scene.game.world.spawn(Crate(y=-20))
+    crate.attach(scene.game.lift)
+    scene.film(2.5, lambda view: None, rides=True, holds=holds)
+    for cls in (Crate, Hero):
+        look = partial(place(cls), scene.actor.view)
+        scene.play = lambda look=look: Controls(rides=True, holds=holds, aim=look())
+        scene.sim.run(0.6)
+        assert sum(cls in each for each in scene.game.sighted[-15:]) >= 13
+
+
+def test_a_hidden_carrier_is_not_named_but_its_riders_follow_it():
+    scene = Scene(Secret, "typical")
+    crate, lift = scene.game.world.spawn(Crate(x=scene.game.lift.x)), scene.game.lift
+    crate.attach(lift)
+    lift.cloaked = True
+    scene.sim.run(1.5)
+
+    def look(view):
+        return view.all(Crate)[0].x, view.all(Crate)[0].attached_to, view.all(Lift)
+
+    for frames in scene.film(0.5, look):
+        assert {(carrier, *lifts) for _, carrier, lifts in frames} == {(None,)}
+        assert [b[0] - a[0] for a, b in pairwise(frames)] == pytest.approx([SPEED] * 29, abs=0.5)
+    lift.cloaked = False
+    for frames in scene.film(1, look):
+        assert frames[-1][1].id == lift.id and frames[-1][0] == pytest.approx(frames[-1][1].x)
+        assert all(0 <= b[0] - a[0] < 2 * SPEED for a, b in pairwise(frames))
+
+
+def test_a_players_own_hero_follows_a_carrier_that_they_cannot_see():
+    class Passenger(tw.Entity):
+        x: float = 0
+
+        def control(self, controls, dt):
+            pass
+
+    class Ferry(Secret):
+        entities = (Lift, Passenger)
+
+        def on_join(self, player):
+            self.lift.cloaked = True
+            self.world.spawn(Passenger(x=self.lift.x), player).attach(self.lift)
+
+    sim = Simulation(Ferry, seed=1)
+    client = sim.join(Link.named("typical"))
+    sim.run(3)
+    (own,) = client.view.all(Passenger)
+    assert own.attached_to is None and 0 <= sim.game.lift.x - own.x < 20 * SPEED
+
+
+def test_a_rider_is_never_drawn_at_its_offset_while_carriers_come_and_go():
+    class Tight(Fair):
+        send_budget = 1500
+
+    scene, far = Scene(Tight), 5000
+    world = scene.game.world
+
+    def look(view):
+        return min((crate.y for crate in view.all(Crate)), default=far)
+
+    for _ in range(3):
+        crates = [world.spawn(Crate(y=far + n)) for n in range(15)]
+        for crate in crates:
+            crate.importance = 50
+            crate.attach(world.spawn(Lift(y=far)))
+        films = scene.film(0.7, look)
+        for crate in crates:
+            world.despawn(crate.attached_to)
+        films += scene.film(0.7, look)
+        assert min(map(min, films)) >= far
+    assert all(each.view.all(Crate) for each in scene.screens)
+
+
+def test_interest_follows_a_rider_that_never_changes():
+    class Near(Fair):
+        interest = tw.Radius(100)
+
+    sim = Simulation(Near, seed=1)
+    client = sim.join()
+    sim.run(0.5)
+    crate = sim.game.world.spawn(Crate(x=sim.game.hero.x - 300))
+    crate.attach(sim.game.lift)
+    seen = []
+    for _ in range(3):
+        seen.append(len(client.view.all(Crate)))
+        sim.run(1.7)
+    assert seen == [0, 1, 0]
+
+
+def test_a_projectile_from_the_past_hits_a_rider_where_it_was_drawn():
+    class Bolt(tw.Entity):
+        starts_in_past = True
+        x: float = 0
+        y: float = 0
+
+        def step(self, dt):
+            self.game.hits += len(self.world.overlap(Crate, tw.Circle(4), (self.x, self.y)))
+            self.world.despawn(self)
+
+    class Aim(tw.Input):
+        x: float = 0
+        fire: bool = tw.press()
+
+    class Gun(tw.Entity):
+        def control(self, controls, dt):
+            if controls.fire:
+                self.world.spawn(Bolt(x=controls.x))
+
+    class Range(Fair):
+        controls, entities = Aim, (Lift, Crate, Bolt, Gun)
+        hits: int = 0
+
+        def on_join(self, player):
+            self.world.spawn(Gun(), player)
+            self.world.spawn(Crate()).attach(self.lift)
+
+    def shoot(client):
+        if sim.now > 2 and not shots:
+            shots.append(client.view.all(Crate)[0].x)
+            return Aim(x=shots[0], fire=True)
+        return Aim()
+
+    sim, shots = Simulation(Range, seed=1), []
+    sim.join(Link(0.1), shoot)
+    sim.run(3)
+    assert sim.game.hits == 1 and sim.game.lift.x == SPEED * sim.game.tick
