@@ -145,6 +145,7 @@ def test_a_rider_and_what_it_holds_keep_their_places_on_a_turning_platform():
     assert scene.actor.stats.corrections == before
 
 
+@pytest.mark.slow
 def test_stepping_on_and_off_walking_and_shooting_are_predicted_exactly():
     scene = Scene(Turning)
     for turn in range(12):
@@ -178,7 +179,7 @@ def test_rewind_has_riders_where_they_were_drawn(holds):
         look = partial(place(cls), scene.actor.view)
         scene.play = lambda look=look: Controls(rides=True, holds=holds, aim=look())
         scene.sim.run(0.6)
-        assert sum(cls in each for each in scene.game.sighted[-15:]) >= 13
+        assert sum(cls in each for each in scene.game.sighted[-15:]) >= 13, scene.game.sighted
 
 
 def test_a_hidden_carrier_is_not_named_but_its_riders_follow_it():
@@ -297,3 +298,85 @@ def test_a_projectile_from_the_past_hits_a_rider_where_it_was_drawn():
     sim.join(Link(0.1), shoot)
     sim.run(3)
     assert sim.game.hits == 1 and sim.game.lift.x == SPEED * sim.game.tick
+
+
+def on_and_off(scene, cls, control):
+    films = [scene.film(1.5, place(cls), **{control: turn == 0}) for turn in range(2)]
+    return [on + off for on, off in zip(*films, strict=True)]
+
+
+def test_stepping_on_and_off_is_no_jump_on_either_screen_nor_in_a_replay(tmp_path):
+    scene = Scene(Fair, record=tmp_path / "fair.twr")
+    actor, watcher = on_and_off(scene, Hero, "rides")
+    assert max(steps(actor)) <= 1.1 * SPEED
+    assert max(steps(watcher)) <= 2 * SPEED
+    assert actor[-1][0] > 200 and watcher[-1] == pytest.approx(actor[-1], abs=1)
+    scene.sim.close()
+    with tw.Replay(Fair, tmp_path / "fair.twr") as replay:
+        replay.seek(2.5)
+        places = []
+        while not replay.finished:
+            replay.advance(1 / 60)
+            places.append(place(Hero)(replay.view))
+    assert max(steps(places)) <= 2 * SPEED
+    assert places[-1] == pytest.approx(actor[-1], abs=1)
+
+
+def test_an_item_is_picked_up_and_put_down_with_no_jump():
+    scene = Scene(Fair)
+    scene.game.world.spawn(Crate())
+    scene.film(1, lambda view: None, dx=1)
+    films = [scene.film(1.5, place(Crate), dx=1, holds=holds) for holds in (True, False)]
+    for held, dropped in zip(*films, strict=True):
+        assert max(steps(held + dropped)) <= 2.2 * WALK and dropped[-1][0] > 60
+
+
+def test_a_correction_that_changes_the_carrier_is_faded():
+    class Passenger(Hero):
+        def control(self, controls, dt):
+            self.x += WALK
+
+    class Ferry(Fair):
+        entities = (Lift, Passenger)
+
+        def on_join(self, player):
+            if player.id == 1:
+                self.hero = self.world.spawn(Passenger(), player)
+
+    scene = Scene(Ferry, "typical")
+    before = scene.film(0.1, place(Hero))[0]
+    scene.game.hero.attach(scene.game.lift)
+    assert max(steps(before + scene.film(1, place(Hero))[0])) < 3 * SPEED
+    assert scene.actor.view.all(Hero)[0].attached_to.id == scene.game.lift.id
+
+
+@pytest.mark.parametrize("mode", ["rollback", "lockstep"])
+def test_peers_agree_and_draw_no_jump(mode):
+    scene = Scene(Fair, "typical", mode=mode, players=2)
+    for places in on_and_off(scene, Hero, "rides"):
+        assert max(steps(places)) <= 3 * SPEED and places[-1][0] > 200
+    tick = min(peer.confirmed_tick for peer in scene.screens)
+    assert scene.actor.checksums[tick] == scene.watcher.checksums[tick]
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "lockstep", "players": 1}])
+def test_changed_gives_a_riders_place_in_the_world(options):
+    class Token(tw.Entity):
+        x: int = 7
+
+    class Board(Fair):
+        entities = (Lift, Token)
+
+        def on_join(self, player):
+            self.world.spawn(Token())
+
+        def step(self, dt):
+            for token in self.world.all(Token):
+                token.attach(self.lift if 30 < self.tick <= 50 else None)
+
+    sim, changes = Simulation(Board, seed=1, **options), []
+    client = sim.join(play=lambda client: changes.extend(client.events))
+    sim.run(1.5)
+    moves = [(e.old, e.new) for e in changes if isinstance(e, tw.Changed) and e.field == "x"]
+    assert moves[0][0] == 7 and moves[-1][1] == client.view.all(Token)[0].x == 7 + 20 * SPEED
+    assert len(moves) > 15 and all(a[1] == b[0] != b[1] for a, b in pairwise(moves))

@@ -4,6 +4,7 @@ To add a feature, give it a field in `Features`, use it here or in `script`, and
 players should then see.
 """
 
+import contextlib
 import random
 from dataclasses import dataclass
 
@@ -73,6 +74,8 @@ class Features:
     """What is done to a list that is too long for a snapshot."""
     tiles: str
     """Whether the game has a grid, in which heroes dig, and whether that has a `cell`."""
+    riders: bool
+    """Whether things are attached to one another, by the server and by heroes' `control`."""
     predicted_step: bool
     """Whether the game has one, which kicks back a hero who has fired."""
     time_scales: tuple
@@ -114,6 +117,7 @@ class Features:
             order=random_type(rng, 2, is_fixed=True, refers=False),
             bulk=pick(["none", "none", "edited", "replaced", "replaced on every tick"]),
             tiles=pick(["none", "none", "whole", "by area"]),
+            riders=seed % 5 < 2,
             time_scales=pick([(1,), (0, 1, 1), (0, 0.3, 1, 1.5)]),
         )
 
@@ -247,6 +251,13 @@ def make_game(features, after_tick):
                     self.world.despawn(self.pet)
                 self.pet = self.make(types["Pet"])
                 self.pet.y += 50
+            if controls.summon and features.riders:
+                flags = self.world.as_seen_by(self.owner).all(types["Flag"])
+                with contextlib.suppress(tw.UsageError):  # The hero may be carrying the flag.
+                    self.attach(flags[0] if flags and self.attached_to is None else None)
+                if self.pet:
+                    with contextlib.suppress(tw.UsageError):
+                        self.pet.attach(self)
             if controls.summon and features.long_values:
                 self.notes.append("summoned")
             if controls.dice:

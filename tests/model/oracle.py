@@ -207,15 +207,20 @@ class Oracle:
             assert (seen.set_ups, true.set_ups, "set up" in true.notes) == (1, 1, False), where
         gaps = [seen.x - true.x, seen.y - true.y]
         gaps = [math.remainder(gap, SIZE) for gap in gaps] if self.features.position.wrap else gaps
-        assert math.hypot(*gaps) <= STEP, where
+        assert math.hypot(*gaps) <= STEP * len(chain_of(true)), where
         assert data_of(seen) == data_of(true, shown), where
         assert seen.secret == (true if true.owner is player else type(true)()).secret, where
         assert (seen.from_control, seen.spawner) == (False, 0), where
         assert getattr(seen.owner, "id", 0) == getattr(true.owner, "id", 0), where
-        references = ("link", "links", "scores", "pet", "target")
+        references = ("link", "links", "scores", "pet", "target", "attached_to")
         for name in ("team", "cloaked", "stamp", "notes", *references):
             wanted = plain(getattr(true, name, None), shown)
             assert plain(getattr(seen, name, None)) == wanted, (name, where)
+
+
+def chain_of(thing):
+    """The thing and the carriers under it, each of which adds its rounding to what is drawn."""
+    return [] if thing is None else [thing, *chain_of(thing.attached_to)]
 
 
 def tiles_within(reach, places):
@@ -250,10 +255,11 @@ def lasting_values(game, is_wanted):
 
     Missiles are left out, since they move by themselves.
     """
-    names = ("x", "y", "team", "cloaked", "stamp", "secret", "notes", "from_control", "spawner")
+    names = ("team", "cloaked", "stamp", "secret", "notes", "from_control", "spawner")
     return {
         thing.id: [thing.owner and thing.owner.key, data_of(thing, shown=())]
         + [plain(getattr(thing, name)) for name in names]
+        + [round(thing.x, 4), round(thing.y, 4)]  # A rider's offset is rounded when it is loaded.
         for thing in game.world.all(tw.Entity)
         if is_wanted(thing.owner) and (thing.persistent or thing.owner is None)
         if not type(thing).__name__.endswith("Missile")

@@ -175,6 +175,9 @@ class Script:
         x, y = rng.uniform(0, SIZE), rng.uniform(0, SIZE)
         place = features.position.at(x, y)
         holder = rng.choice([thing, thing, game, player if features.player_fields else other])
+        if features.riders and rng.random() < 0.3:
+            with contextlib.suppress(tw.UsageError):  # That is for a cycle, or too long a chain.
+                thing.attach(rng.choice([other, other, None]))
         match rng.randrange(20):
             case 0 | 1:
                 kind = game.kinds[

@@ -60,7 +60,7 @@ def make_game(rng, data):
     has_controls, lists_parts, names_unit = (rng.random() < 0.7 for _ in range(3))
     lifetime = rng.choice([8, 40])
 
-    class Part(tw.Entity):
+    class Part(data.position.added_to(tw.Entity)):
         tag: int
         age: int
         unit: "Unit | None"
@@ -100,6 +100,8 @@ def make_game(rng, data):
             tag = (game.tick * 10 + self.owner.id) * 100 + source * 10 + game.orders % 10
             part = Part(tag=tag, unit=self if names_unit else None)
             self.world.spawn(part, self.owner)
+            part.x = self.x + 7
+            part.attach(self)
             if source != 2:
                 self.edit(tag)
             self.x += 3
@@ -363,6 +365,9 @@ class Trial:
         for world in (peer.view, peer.simulated.world):
             for unit in world.all(self.game.entities[0]):
                 unit.check_edits()
+        for part in [*peer.view.all(self.part), *peer.simulated.world.all(self.part)]:
+            gap = part.x - part.attached_to.x
+            assert gap % (self.data.position.wrap or 1 << 30) == pytest.approx(7)
         for unit in peer.simulated.world.all(self.game.entities[0]):
             assert unit.x == 3 * unit.moves % (self.data.position.wrap or 1 << 30)
 

@@ -113,6 +113,9 @@ def make_game(features, record):
     class Post(Thing):
         hits: int
 
+    class Hat(Thing):
+        """Each rides on a hero, 5 to its right."""
+
     class Missile(Thing):
         predicted_by = "nobody" if features.missiles == "nobody" else "owner"
         starts_in_past = features.missiles == "past"
@@ -187,7 +190,7 @@ def make_game(features, record):
     class Model(tw.Game):
         player_class, hello_class = Member if features.player_fields else tw.Player, str
         tick_rate, send_rate = 30, features.send_rate
-        controls, entities = Controls, (Hero, Cart, Missile, Post)
+        controls, entities = Controls, (Hero, Cart, Missile, Post, Hat)
         interest = tw.Radius(RADIUS, MARGIN)
         zones = tw.Zones((0, 0, 2 * BORDER, 2 * BORDER), features.grid, patience=1)
 
@@ -202,7 +205,8 @@ def make_game(features, record):
 
         def on_join(self, player):
             player.name, player.ticks = player.hello, 0
-            self.world.spawn(Hero(**at(LOW, LOW)), owner=player)
+            hero = self.world.spawn(Hero(**at(LOW, LOW)), owner=player)
+            self.world.spawn(Hat(**at(LOW + 5, LOW))).attach(hero)
             if features.owner_sent and player.key:
                 self.world.spawn(Cart(**at(LOW, LOW)), owner=player)
 
@@ -232,7 +236,7 @@ def make_game(features, record):
 class Trial:
     def __init__(self, world, features, record, seed):
         self.world, self.features, self.record = world, features, record
-        self.hero, self.cart, self.missile, self.post = world.game.entities
+        self.hero, self.cart, self.missile, self.post, self.hat = world.game.entities
         self.rng, self.numbers = random.Random(seed), itertools.count(1)
         self.is_playing = self.is_calling = False
         self.goals, self.has_just_fired, self.requests = {}, {}, defaultdict(list)
@@ -269,6 +273,9 @@ class Trial:
             self.world.run(TICK)
             ids = [thing.id for thing in self.owned(tw.Entity)]
             assert len(ids) == len(set(ids)), "an entity has two owners"
+            for hat in self.owned(self.hat):
+                assert hat.game.zone.owns(hat.attached_to)
+                assert hat.x - hat.attached_to.x == pytest.approx(5)
 
     def until(self, done):
         for _ in range(80):
@@ -339,6 +346,7 @@ class Trial:
 
     def check_views(self):
         still = [e for e in self.owned(tw.Entity) if not e.owner or e.owner.key]
+        still = [e for e in still if e.attached_to is None or e.attached_to.owner.key]
         players = {player.id: player for game in self.world.games for player in game.players}
         for client, name in zip(self.clients, "AB", strict=True):
             assert client.connected, client.error

@@ -8,7 +8,9 @@ from tickwire.client.delayed_changes import DelayedChanges
 from tickwire.client.error_smoothing import smoother_for
 from tickwire.client.shared_locals import SharedLocals
 from tickwire.codec.lanes import State
+from tickwire.game.accessors import store_of
 from tickwire.game.history import NEVER, Track
+from tickwire.game.riders import state_on_carrier
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.table import Table
 
@@ -66,9 +68,16 @@ class PredictedEntity:
         if time >= self.history.ticks[-1]:
             return state
         start, end = self.at(tick := math.floor(time)), self.at(tick + 1)
+        start, end = self.on_carrier_of(state, start), self.on_carrier_of(state, end)
         if start[TELEPORTS] != state[TELEPORTS]:  # It waits where it landed, for time to catch up.
             start = end = next(s for s in self.history.states if s[TELEPORTS] == state[TELEPORTS])
         return self.layout.blend(start, end, time - tick, state)
+
+    def on_carrier_of(self, other: State, state: State) -> State:
+        """`state`, relative to the carrier that it has in `other`, so that the two compare."""
+        if state[TELEPORTS] == other[TELEPORTS]:
+            return state
+        return state_on_carrier(store_of(self.entity), self.table.index, state, other[-1])
 
     def has_moved(self, since: int) -> bool:
         """Whether a snapshot would show any change in it after that tick."""

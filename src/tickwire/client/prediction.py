@@ -99,7 +99,8 @@ class Predictor:
         for each in world.living():
             if each.id in before and not is_new_level:
                 each.fade = before[each.id][0].fade
-                each.fade.hide(before[each.id][1], each.drawn(drawn), now)
+                after = each.drawn(drawn)
+                each.fade.hide(each.on_carrier_of(after, before[each.id][1]), after, now)
             each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 

@@ -10,6 +10,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.events import Misprediction
 from tickwire.game.history import NEVER
 from tickwire.game.logs import log
+from tickwire.game.riders import state_on_carrier
 from tickwire.game.schema.shape import OWNER, spliced
 from tickwire.replication.snapshot_receiver import Replica
 
@@ -59,6 +60,8 @@ class Reconciler:
             table = world.tables[replica.type]
             if replica.gone != NEVER or not (table.shape.owner_sent or self._is_current(replica)):
                 continue
+            if not world.can_place(table, replica.states[-1]):
+                continue
             if status := world.status_for(table, id, replica.states[-1]):
                 world.adopt(table, id, status, _exact(replica))
                 self._take_guess(world.predicted[id], replica)
@@ -97,6 +100,8 @@ class Reconciler:
         fresh = self._is_current(replica) and (each.checked < tick or replica.exact_tick == tick)
         if not fresh or each.status is PredictionStatus.OWNER_SENT:
             return False
+        if not world.can_place(each.table, replica.states[-1]):
+            return False
         has_new_guess = each.table.shape.is_shared and self._take_guess(each, replica)
         is_as_it_was = replica.ticks[-1] <= each.checked < tick and bool(each.agreed)
         theirs, ours = each.agreed if is_as_it_was else _exact(replica), each.history.at(tick)
@@ -132,12 +137,22 @@ class Reconciler:
         wrong = {at for at, item in enumerate(wire) if item != rounded[at]}
         each.delayed.note(wrong, each.checked, replica, each.state)
         if mispredicted := wrong & self._world.driven[each.table.index]:
-            field = next(f for f in shape.sent if min(mispredicted) in shape.lanes_of[f.name])
-            values = (shape.value_of(field, state, self._world) for state in (ours, theirs))
-            self._report(each, field.public_name, *values)
+            self._report(each, *self._describe(each, min(mispredicted), ours, theirs))
         if wrong if is_as_it_was else replica.exact_tick == replica.ticks[-1]:
             return theirs
         return spliced(ours, theirs, wrong)
+
+    def _describe(self, each: PredictedEntity, lane: int, *states: State) -> tuple[str, Any, Any]:
+        """The name of a lane's field, and its two values. A rider's are in world coordinates."""
+        world, shape = self._world, each.table.shape
+        name = next(f.name for f in shape.sent if lane in shape.lanes_of[f.name])
+        if shape.pose and name in shape.pose.cell_of and any(state[-1] for state in states):
+            if states[0][-1] != states[1][-1]:
+                return "attached_to", states[0][-1] or None, states[1][-1] or None
+            states = tuple(state_on_carrier(world, each.table.index, it, 0) for it in states)
+            name = next((n for n, f in shape.pose.offsets.items() if f.name == name), name)
+        ours, theirs = (shape.value_of(shape.by_name[name], state, world) for state in states)
+        return shape.by_name[name].public_name, ours, theirs
 
     def _brought_forward(self, each: PredictedEntity, wire: State, tick: int) -> State | None:
         """Check a late state at its own tick. If we were wrong, returns it run forward to now."""

@@ -3,9 +3,11 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
+from tickwire.client.carrier_blends import CarrierBlends
 from tickwire.client.clocks import moment_among
 from tickwire.client.error_smoothing import ErrorSmoother
 from tickwire.client.predicted_cells import PredictedCells
+from tickwire.client.rider_changes import RiderChanges
 from tickwire.client.roles import ViewRole
 from tickwire.client.timeline_blends import Overrides, TimelineBlends
 from tickwire.codec.lanes import State
@@ -41,6 +43,9 @@ class View(InterpolatedStore):
         self._now = 0.0
         self._fades: dict[int, ErrorSmoother] = {}
         self._blends = TimelineBlends(schema)
+        self._carrier_blends = CarrierBlends(self)
+        self._rider_changes = RiderChanges(self, self._carrier_blends)
+        self._predicted_before = self.overrides
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
@@ -89,6 +94,7 @@ class View(InterpolatedStore):
             return self._fades[id].apply(state, now) if state and id in self._fades else state
 
         self._blends.begin_frame(now, moment.time, (time - moment.time) * self.schema.dt)
+        self._predicted_before = self.overrides
         self.overrides = self._blends.take(states, self.receiver, in_the_past)
 
     def _interpolated(self, type: int, id: int, moment: ViewTime) -> State | None:
@@ -120,6 +126,26 @@ class View(InterpolatedStore):
                 ):
                     fade = self._fades.setdefault(id, ErrorSmoother(track.layout))
                     fade.hide(drawn, revised, self._now)
+
+    def _fill(self, table: Table, moment: ViewTime) -> None:
+        before, first_event = self._shown[table.index], len(self.events)
+        super()._fill(table, moment)
+        if table in self.rider_tables:
+            self._blend_carriers(table, before)
+            self._rider_changes.revise(table, self.events, first_event)
+
+    def _blend_carriers(self, table: Table, before: dict[int, State]) -> None:
+        """Prediction draws its own entities' changes of carrier smoothly, and needs no help."""
+        type, converter, shown = table.index, table.converter, self._shown[table.index]
+        smooth = self.overrides[type].keys() & self._predicted_before[type].keys()
+        smooth -= self._carrier_blends.active[type].keys()
+        changed = {
+            id: converter.cells_in(old)
+            for id, state in shown.items()
+            if (old := before.get(id)) and old[-1] != state[-1] and id not in smooth
+        }
+        for id, cells in self._carrier_blends.apply(table, changed, self._now).items():
+            shown[id] = converter.with_cells(shown[id], cells)
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         if table in self._reckoned:

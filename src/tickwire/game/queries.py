@@ -242,6 +242,8 @@ def _vector(values: Sequence[float]) -> Vector:
 
 def _solids(entity: Any, dimensions: int) -> Iterator[tuple[str, Solid]]:
     shape = entity._tw_shape
+    if not shape.hitboxes:
+        return
     position = shape.position
     x, y = getattr(entity, position["x"]), getattr(entity, position["y"])
     z = getattr(entity, position["z"]) if dimensions == 3 and "z" in position else 0.0

@@ -122,6 +122,10 @@ def set_carrier(entity: Any, carrier: int) -> None:
     set_cells(place, cells)
 
 
+def set_pose(entity: Any, cells: Cells) -> None:
+    set_cells(entity._tw_place, cells)
+
+
 def restore_offset(entity: Any, cells: Sequence[Any]) -> None:
     """Give a rider these unchecked cells, if they are relative to the carrier that it has."""
     if cells[CARRIER_CELL] == carrier_id(entity) != 0:

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from tickwire.client.carrier_blends import CarrierBlends
+from tickwire.client.rider_changes import RiderChanges
 from tickwire.client.roles import ViewRole
 from tickwire.game.columns import Column
 from tickwire.game.events import Changed, Despawned, Event, Spawned, expect_change
 from tickwire.game.player_fields import with_players
 from tickwire.game.schema.fields import Field
 from tickwire.game.schema.kinds import Access, Decoding
+from tickwire.game.schema.pose_fields import Cells
 from tickwire.game.schema.references import is_entity_reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
@@ -49,6 +52,9 @@ class FrameView(Store):
         self._fades: dict[Column, ColumnFade] = {}
         self._now = 0.0
         """The time in seconds, by which errors fade."""
+        self._carrier_blends = CarrierBlends(self)
+        self._rider_changes = RiderChanges(self, self._carrier_blends)
+        self._blends = True
 
     @property
     def time(self) -> float:
@@ -63,8 +69,9 @@ class FrameView(Store):
             self._old, self._new = old, new
             self._plan(old, new)
         self._time, self.role.tick = time, new.tick
-        left, changes = self._share_left(old, new), []
-        if has_moved or self._ints or self._fades:
+        left, changes, first_event = self._share_left(old, new), [], len(self.events)
+        recarried = self._with_new_carriers(new.sheets) if has_moved else {}
+        if has_moved or self._ints or self._fades or any(self._carrier_blends.active):
             self._fades = {
                 column: fade
                 for column, fade in self._fades.items()
@@ -81,9 +88,36 @@ class FrameView(Store):
             if column.kind.lanes[0].real:
                 fade.apply(cells_in(column))
                 fade.table.forget_values([column])
+        for table in self.rider_tables:
+            self._carrier_blends.apply(table, recarried.get(table, {}), time * self.schema.dt)
         self.events += [change() for change in changes]
+        for table in self.rider_tables:
+            self._rider_changes.revise(table, self.events, first_event)
         if self.player_table:
             self.events[:] = with_players(self.events, listed=())
+
+    def _with_new_carriers(self, sheets: Sheets) -> dict[Table, dict[int, Cells]]:
+        """The entities that these sheets give another carrier, with their cells as now drawn."""
+        found: dict[Table, dict[int, Cells]] = {}
+        for table, old, new in zip(self.tables, self._shown or (), sheets, strict=False):
+            if (
+                not self._blends
+                or table.converter is None
+                or (old[0], old[-1]) == (new[0], new[-1])
+            ):
+                continue
+            if table in self.rider_tables or new[-1].strip(b"\0"):
+                was, now = shared_rows(old, new)
+                differs = _differing(table.shape.fields[-1], old[-1], new[-1], was, now)
+                poses = {id: self.find_pose(id) for id in ids_of(old)[was[differs]].tolist()}
+                found[table] = {id: pose.cells for id, pose in poses.items() if pose}
+        return found
+
+    def allow_blends(self, *, blends: bool) -> None:
+        """Without them, as in a seek, a change of carrier is shown at once."""
+        self._blends = blends
+        if not blends and any(self._carrier_blends.active):
+            self._carrier_blends.active, self._new = [{} for _ in self.tables], None
 
     def fade_corrections(self, frames: Mapping[int, Frame], newest: int, now: float) -> None:
         """Call before each `show` in rollback, with the frames up to the tick `newest`.

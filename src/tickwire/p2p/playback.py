@@ -203,6 +203,7 @@ class Playback(Generic[G]):
 
     def _move(self, tick: float, calls: RpcQueue | None) -> None:
         self._view.events.clear()
+        self._view.allow_blends(blends=calls is not None)
         with self._lock, self._replay.reading():
             while self._new.tick < tick:
                 if (entry := next(self._rest, None)) is None:

@@ -21,8 +21,8 @@ from tickwire.codec.lanes import State
 from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
-from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.pose_fields import teleport_count
+from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
