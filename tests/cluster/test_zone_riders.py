@@ -61,12 +61,13 @@ def owned(world, cls):
 @pytest.mark.parametrize("offset", [-80, 80, 500])
 def test_riders_keep_their_places_across_a_border(world, offset):
     (sailor,) = owned(world, Sailor)
-    ferry = sailor.world.spawn(Ferry(x=900 - abs(offset), speed=200))
+    ferry = sailor.world.spawn(Ferry(x=900 - abs(offset)))
     cargo = sailor.world.spawn(Cargo(x=ferry.x + offset + 10))
     sailor.x = ferry.x + offset
     cargo.attach(ferry)
     sailor.attach(ferry)
-    first = ferry.game
+    world.run(0.5)
+    first, ferry.speed = ferry.game, 200
     for _ in range(120):
         world.run(1 / 30)
         for each in owned(world, Cargo):
