@@ -7,6 +7,10 @@ from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.testing import Link
 
 
+class Controls(tw.Input):
+    dx: int = 0
+
+
 class Ferry(tw.Entity):
     x: float = 0
     y: float = 500
@@ -26,7 +30,7 @@ class Sailor(tw.Entity):
     y: float = 500
 
     def control(self, controls, dt):
-        pass
+        self.x += controls.dx
 
     @tw.rpc("server")
     def take(self, cargo: Cargo):
@@ -36,7 +40,7 @@ class Sailor(tw.Entity):
 
 class Strait(tw.Game):
     tick_rate = send_rate = 30
-    entities = (Ferry, Cargo, Sailor)
+    controls, entities = Controls, (Ferry, Cargo, Sailor)
     interest = tw.Radius(150)
     zones = tw.Zones((0, 0, 2000, 1000), (2, 1))
 
