@@ -284,6 +284,11 @@ def test_a_mistake_is_refused_when_the_game_is_declared(declare, words):
         declare()
 
 
+def test_a_space_that_nothing_steps_is_pointed_out():
+    with pytest.warns(UserWarning, match="nothing steps the Space of Played"):
+        game_of(Block, members={"predicted_step": lambda self, dt: None})
+
+
 def test_a_space_cannot_be_changed_on_one_side():
     with pytest.raises(tw.UsageError, match="clients would not know"):
         scene(Block()).space.gravity = (0, 1)

@@ -224,6 +224,18 @@ def test_peers_that_roll_back_agree_and_so_does_one_who_joins_late():
         assert peers[0].stats.corrections > 3 and peers[2].view.all(Block)[0].pos.x != -60
 
 
+def test_a_new_host_carries_on_with_the_bodies_in_motion():
+    with Simulation(yard(host_migration=True), seed=1) as sim:
+        host, guest = sim.join(host=True), sim.join(Link(rtt=0.05))
+        sim.run(1.5)
+        sim.game.world.all(Marble)[0].vel = (0, 100)
+        sim.run(0.2)
+        host.close()
+        sim.run(2)
+        (marble,) = guest.view.all(Marble)
+        assert guest.connected and marble.pos.y == pytest.approx(10 + 75, abs=5)
+
+
 def test_a_saved_game_goes_on_as_if_it_had_not_stopped(tmp_path):
     with Simulation(yard(), save=tmp_path / "yard") as sim:
         sim.game.world.all(Block)[0].vel = (400, 30)

@@ -1,11 +1,13 @@
 """`Space`, which a game's class declares, and which steps every entity that has a `RigidBody`."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self, overload
 
 import pymunk
 
 from tickwire.game.accessors import is_writable, store_of
+from tickwire.game.declaration_warnings import names_used
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.replicated import Replicated, members_of
 from tickwire.game.schema.errors import DeclarationError, UsageError
@@ -61,6 +63,13 @@ class Space(BodySpace):
             for body in members_of(each.cls, RigidBody):
                 if self.level and (body.kind == "dynamic" or hasattr(each.cls, self.level)):
                     needed.append((each, self.level))
+        has_bodies = any(members_of(each.cls, RigidBody) for each in schema.entity_shapes)
+        if has_bodies and "step" not in names_used(schema.shapes):
+            warnings.warn(
+                f"nothing steps the Space of {shape.name}, so its bodies will not move. Call "
+                "'self.space.step(dt)' in its predicted_step",
+                stacklevel=3,
+            )
         for each, name in needed:
             if not hasattr(each.cls, name):
                 raise DeclarationError(f"the game's Space needs the field {each.name}.{name}")
