@@ -144,6 +144,21 @@ def test_a_kinematic_lift_carries_a_body_and_a_static_one_with_a_velocity_is_a_b
     assert belt.pos == (900, 10) and b.vel.x == pytest.approx(50, abs=0.1)
 
 
+def test_an_attached_body_follows_its_carrier_pushes_others_and_falls_when_let_go():
+    cart = thing(tw.Box(40, 40), friction=0, name="Cart")(pos=(0, -20), vel=(120, 0))
+    plough, marble = Block(pos=(30, -25), vel=(0, -99)), Marble(pos=(90, -10))
+    load = thing(tw.Box(30, 10), friction=0, name="Load")(pos=(-5, -45), vel=(120, 0))
+    game = scene(cart, plough, marble, load, **DOWN)
+    plough.attach(cart)  # The load touches both of them, so they are solved together.
+    step(game, 40)
+    assert plough.pos - cart.pos == pytest.approx((30, -5), abs=0.01) and plough.vel == (0, 0)
+    assert cart.vel.x == pytest.approx(120, abs=1) and marble.pos.x > plough.pos.x + 28
+    plough.attach(None)
+    game.world.despawn(cart)
+    step(game, 60)
+    assert plough.pos.y == pytest.approx(-20, abs=0.3)
+
+
 def test_filters_and_levels_keep_bodies_apart():
     class Roomed(Marble):
         room: str

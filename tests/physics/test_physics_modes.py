@@ -145,6 +145,23 @@ def test_a_body_that_is_not_predicted_is_an_obstacle_where_it_is_drawn():
         assert client.view.all(Driver)[0].pos.x > -105
 
 
+def test_a_player_who_carries_a_body_into_others_is_not_corrected():
+    with Simulation(yard(), seed=1) as sim:
+        client = sim.join(STEADY)
+        sim.run(0.7)
+        world = sim.game.world
+        (driver,), (marble,) = world.all(Driver), world.all(Marble)
+        marble.attach(driver)
+        marble.pos = driver.pos + Vec2d(25, 0)
+        sim.run(1)
+        corrections = client.stats.corrections
+        client.update(Thrust(dx=1))
+        sim.run(1)
+        (driver,), (marble,) = client.view.all(Driver), client.view.all(Marble)
+        assert (marble.pos - driver.pos).length == pytest.approx(25, abs=0.1)
+        assert world.all(Block)[0].pos.x > -30 and client.stats.corrections == corrections
+
+
 def test_a_bounce_is_heard_once_and_before_the_server_has_it():
     heard = []
 

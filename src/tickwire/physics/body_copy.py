@@ -41,7 +41,8 @@ class BodyCopy:
         self._angle, self._extent = math.nan, (0.0, 0.0, 0.0, 0.0)
 
         self.entity: Any = None
-        self.id = 0
+        self.id = self.root = 0
+        """`root` is the id of the last of its carriers, or its own if it is not attached."""
         self.state: BodyState = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
         self.is_ours = False
         """Whether its fields can be changed here. On a client, that means that it is predicted."""

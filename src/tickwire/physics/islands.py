@@ -34,7 +34,10 @@ class Island(NamedTuple):
 
 
 def find_neighbours(bodies: list[BodyCopy]) -> Neighbours:
-    """For each body, those whose bounds meet its own. This sweeps along the x axis."""
+    """For each body, those whose bounds meet its own, unless the two are attached together.
+
+    This sweeps along the x axis.
+    """
     found: Neighbours = {body: [] for body in bodies}
     boxes = sorted([(*body.bounds(), body) for body in bodies], key=itemgetter(0))
     for first, (_, right, low, high, body) in enumerate(boxes, 1):
@@ -42,7 +45,7 @@ def find_neighbours(bodies: list[BodyCopy]) -> Neighbours:
             other_left, _, other_low, other_high, other = boxes[at]
             if other_left > right:
                 break
-            if other_low <= high and low <= other_high:
+            if other_low <= high and low <= other_high and other.root != body.root:
                 found[body].append(other)
                 found[other].append(body)
     return found

@@ -58,7 +58,7 @@ class Solver:
     def solve(self, island: Island, gravity: Point, dt: float) -> list[tuple[BodyCopy, BodyState]]:
         """The states of the island's dynamic bodies after `dt`, or nothing if it is at rest."""
         dynamic = [each for each in island.bodies if each.is_dynamic]
-        problem = self, island, [each.state for each in island.bodies], gravity, dt
+        problem = self, island, [(each.state, each.root) for each in island.bodies], gravity, dt
         if dynamic[0].rests_in == problem:
             return []
         fall = _length(*gravity) * dt
@@ -103,6 +103,7 @@ class Solver:
                 made.collide_bodies = joint.collides or other is None
                 made.error_bias = _ERROR_LEFT
                 parts.append(made)
+        parts += _keep_riders_apart(island)
         space.add(*parts)
         space.step(dt)
         space.remove(*reversed(parts))
@@ -163,6 +164,16 @@ def _load(each: BodyCopy, gravity: Point, dt: float) -> None:
     each.body.velocity, each.body.angular_velocity = (vx, vy), spin
     if each.is_dynamic and (extra := (each.type.body.gravity_scale - 1) * each.mass):
         each.body.force = gravity[0] * extra, gravity[1] * extra
+
+
+def _keep_riders_apart(island: Island) -> list[pymunk.PivotJoint]:
+    """Joints with no force, which stop riders from colliding with the body that carries them."""
+    riders, made = [each for each in island.bodies if each.root != each.id], []
+    for rider in riders:
+        for root in (each for each in island.bodies if each.id == rider.root and each.is_dynamic):
+            made.append(joint := pymunk.PivotJoint(rider.body, root.body, (0, 0), (0, 0)))
+            joint.max_force, joint.collide_bodies = 0, False
+    return made
 
 
 def _stop_if_slow(each: BodyCopy, moved: BodyState, fall: float, dt: float) -> BodyState:

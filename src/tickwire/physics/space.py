@@ -6,16 +6,18 @@ from typing import Any, Self, overload
 
 import pymunk
 
-from tickwire.game.accessors import is_writable, store_of
+from tickwire.game.accessors import is_writable, shape_of, store_of
 from tickwire.game.declaration_warnings import names_used
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.replicated import Replicated, members_of
+from tickwire.game.riders import carrier_id, carriers_of
 from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
 from tickwire.physics.body_copy import BodyCopy
+from tickwire.physics.body_fields import BodyFields
 from tickwire.physics.colliders import Collider, Geometry, Point, as_colliders, as_point
 from tickwire.physics.contacts import Contact
 from tickwire.physics.islands import JointCopy, by_id, find_islands, find_neighbours
@@ -116,7 +118,7 @@ def _as_walls(shapes: Walls) -> list[Collider]:
 class BoundSpace:
     """What `game.space` gives: the `Space` of one copy of the world."""
 
-    __slots__ = ("_copies", "_declared", "_solvers", "_store", "_types")
+    __slots__ = ("_carrier_fields", "_copies", "_declared", "_solvers", "_store", "_types")
 
     def __init__(self, declared: Space, store: Store) -> None:
         self._declared, self._store = declared, store
@@ -126,6 +128,7 @@ class BoundSpace:
             for body in members_of(table.shape.cls, RigidBody)
         ]
         self._copies: dict[int, BodyCopy] = {}
+        self._carrier_fields: dict[ClassShape, BodyFields] = {}
         self._solvers: dict[Hashable, Solver] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -140,7 +143,7 @@ class BoundSpace:
         if dt <= 0:
             return
         bodies = self._read_bodies()
-        before = [(each, each.state) for each in bodies if each.is_ours]
+        before = [(each, each.state) for each in bodies if each.is_ours and each.root == each.id]
         contacts = self._move(bodies, dt)
         for each, state in before:
             if each.state != state:
@@ -152,13 +155,15 @@ class BoundSpace:
                 self._store.role.guard.run(entity.on_contact, contact)
 
     def _read_bodies(self) -> list[BodyCopy]:
-        """A body that cannot be changed here is kinematic: it pushes, and is not pushed."""
+        """A body that is attached, or cannot be changed here, pushes and is not pushed."""
         copies = {}
         for table, type in self._types:
             self._store.family(table.shape.cls)  # A client loads a table when it is asked for.
             for entity in table.entities():
                 id, is_ours = id_of(entity), is_writable(entity)
-                sizes, is_dynamic = type.sizes_of(entity), is_ours and type.is_dynamic
+                carriers = [*carriers_of(self._store, entity)] if carrier_id(entity) else None
+                sizes = type.sizes_of(entity)
+                is_dynamic = is_ours and type.is_dynamic and not carriers
                 each = self._copies.get(id)
                 if not each or (each.type, each.sizes, each.is_dynamic) != (
                     type,
@@ -169,10 +174,23 @@ class BoundSpace:
                     if each is None:
                         continue
                 each.entity, each.id, each.is_ours = entity, id, is_ours
-                each.state = type.fields.read(entity)
+                each.state, each.root = type.fields.read(entity), id
+                if carriers:
+                    self._ride(each, carriers[-1])
                 copies[id] = each
         self._copies = copies
         return sorted(copies.values(), key=by_id)
+
+    def _ride(self, each: BodyCopy, root: Any) -> None:
+        """A rider loses its own velocity, and meets other bodies with that of its carrier."""
+        x, y, angle = each.state[:3]
+        if each.is_ours and each.type.is_dynamic:
+            each.type.fields.write(each.entity, each.state, (x, y, angle, 0.0, 0.0, 0.0))
+        if (shape := shape_of(root)) not in self._carrier_fields:
+            self._carrier_fields[shape] = BodyFields(shape)
+        root_x, root_y, _, vx, vy, spin = self._carrier_fields[shape].read(root)
+        each.state = x, y, angle, vx - (y - root_y) * spin, vy + (x - root_x) * spin, spin
+        each.root = id_of(root)
 
     def _by_level(self, bodies: list[BodyCopy]) -> dict[Hashable, list[BodyCopy]]:
         """A body with no field for its level is in all of them, as it is for `interest`."""
@@ -216,7 +234,7 @@ class BoundSpace:
                     for each, state in solver.solve(island, gravity, dt):
                         each.state = state
             for each in bodies:
-                if each.type.is_moved and not each.is_dynamic:
+                if (each.type.is_moved or each.root != each.id) and not each.is_dynamic:
                     x, y, angle, vx, vy, spin = each.state
                     each.state = x + vx * dt, y + vy * dt, angle + spin * dt, vx, vy, spin
         return contacts
