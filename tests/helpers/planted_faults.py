@@ -62,6 +62,16 @@ class RollsDice(Healthy):
     entities = (Gambler,)
 
 
+class Jumper(Walker):
+    def control(self, controls, dt):
+        if random.random() < 0.1:
+            self.teleport(x=self.x + 10)
+
+
+class JumpsAtRandom(Healthy):
+    entities = (Jumper,)
+
+
 class Bobber(tw.Entity):
     rect: pygame.Rect = tw.field(default_factory=lambda: pygame.Rect(0, 0, 16, 16))
 
@@ -202,6 +212,18 @@ class HasTwoFaults(Healthy):
 class OnlyLooks(RidesRaft):
     def on_start(self):
         self.world.spawn(Gull())
+
+
+class Passenger(Walker):
+    def control(self, controls, dt):
+        super().control(controls, dt)
+        here = self.x, self.y
+        rafts = (raft for raft in self.world.all(Raft) if math.dist(here, (raft.x, raft.y)) < 60)
+        self.attach(next(rafts, None))
+
+
+class Ferries(Healthy):
+    entities = (Passenger, Raft)
 
 
 class NearRaft(Raft):

@@ -97,3 +97,16 @@ def test_two_faults_in_one_method_are_told_apart_and_the_commoner_comes_first():
         (each.cause, each.mispredicted.fields) for each in verdict_on(games.HasTwoFaults).findings
     ]
     assert found == [("contact", ["x"]), ("random", ["gold"])]
+
+
+@pytest.mark.slow
+def test_a_teleport_does_not_excuse_the_random_number_that_caused_it():
+    verdict = verdict_on(games.JumpsAtRandom)
+    assert (verdict.status, verdict.findings[0].cause) == ("fault", "random")
+    assert "teleports" not in verdict.findings[0].title
+
+
+@pytest.mark.slow
+def test_getting_on_and_off_a_moving_carrier_is_normal():
+    verdict = verdict_on(games.Ferries, 12, "bad")
+    assert (verdict.status, verdict.findings[0].cause) == ("ok", "boarding")

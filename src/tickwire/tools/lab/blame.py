@@ -20,6 +20,7 @@ Records = Mapping[tuple[str, str, Suspect], float]
 _ORDER = list(Why)
 _DECISIVE = (Why.ERROR, Why.PACKET_LOSS, Why.TELEPORT)
 """These are enough to explain a misprediction, whatever else differed."""
+_CONTACTS = (Why.CONTACT, Why.OUT_OF_RANGE)
 _ALIKE = 0.8
 """A suspect whose record is this close to the worst one's counts as its equal."""
 _IDLE = 0.1
@@ -70,6 +71,8 @@ def _causes(run: RunEvidence, records: Records) -> Iterator[tuple[Misprediction,
     explained_at, latest = -_AFTERMATH_TICKS, Suspect(Why.UNKNOWN)
     for incident in run.incidents:
         report, suspect = incident.report, _likeliest(incident, records)
+        if suspect and suspect.cause in _CONTACTS and report.field == "attached_to":
+            suspect = suspect._replace(cause=Why.BOARDING)
         is_aftermath = report.tick - explained_at < _AFTERMATH_TICKS
         is_slight = _is_slight(incident)
         if suspect is None or (is_slight and records[report.entity, report.field, suspect] < _IDLE):

@@ -16,6 +16,7 @@ _WARNING_STREAK = 10
 """So many corrections in a row show as a shudder, however seldom the bots came upon them."""
 _INFERRED = (Why.CONTACT, Why.OUT_OF_RANGE, Why.SPAWN, Why.GAME_FIELD, Why.PHYSICS)
 """These came with the mispredictions, which does not prove that they caused them."""
+_BUILT_IN = {"exists": "The spawn or despawn", "teleports": "A teleport"}
 _CONTACT_PAGE = "See 'Things that touch', docs/contact.md."
 
 
@@ -124,8 +125,15 @@ _EXPLANATIONS = {
     ),
     Why.TELEPORT: Explanation(
         Severity.NORMAL,
-        "{code} teleported or despawned it on the server",
+        "{code} teleported, attached or despawned it on the server",
         "That is to be expected of a respawn.",
+        "",
+    ),
+    Why.BOARDING: Explanation(
+        Severity.NORMAL,
+        "it got on or off {source} on another tick than on the server",
+        "The client has {source} in the past, so the moment can differ. That costs a few "
+        "corrections each time, and none while riding.",
         "",
     ),
     Why.SPAWN: Explanation(
@@ -181,9 +189,9 @@ def _short(value: Any) -> Any:
 
 
 def _subject(entity: str, fields: list[str]) -> str:
-    named = [f"{entity}.{name}" for name in fields if name != "exists"][:3]
+    named = [f"{entity}.{name}" for name in fields if name not in _BUILT_IN][:3]
     if not named:
-        return f"The spawn or despawn of {entity} is mispredicted"
+        return f"{_BUILT_IN[fields[0]]} of {entity} is mispredicted"
     if len(named) == 1:
         return f"{named[0]} is mispredicted"
     return f"{', '.join(named[:-1])} and {named[-1]} are mispredicted"

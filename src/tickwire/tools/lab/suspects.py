@@ -28,6 +28,7 @@ class MispredictionCause(enum.StrEnum):
     GAME_FIELD = "game_field"
     CONTACT = "contact"
     OUT_OF_RANGE = "out_of_range"
+    BOARDING = "boarding"
     SPAWN = "spawn"
     PHYSICS = "physics"
     SERVER_BRANCH = "server_branch"
@@ -104,7 +105,8 @@ class SuspectFinder:
             is_own = theirs.owner == self._player
             name = theirs.actor.cls.__name__
             yield Suspect(Why.PACKET_LOSS) if is_own else Suspect(Why.OTHER_INPUT, "", name)
-        if "teleports" in changed and "teleports" not in ours.changes.get(ours.actor, ()):
+        is_servers_jump = "teleports" in changed - ours.changes.get(ours.actor, set())
+        if is_servers_jump and theirs.asked_authority:
             yield Suspect(Why.TELEPORT, code)
         yield from (Suspect(Why.RANDOM, code, name) for name in sorted(ours.generators))
         yield from (Suspect(Why.CLOCK, code, name) for name in sorted(ours.clocks))
