@@ -380,3 +380,63 @@ def test_changed_gives_a_riders_place_in_the_world(options):
     moves = [(e.old, e.new) for e in changes if isinstance(e, tw.Changed) and e.field == "x"]
     assert moves[0][0] == 7 and moves[-1][1] == client.view.all(Token)[0].x == 7 + 20 * SPEED
     assert len(moves) > 15 and all(a[1] == b[0] != b[1] for a, b in pairwise(moves))
+
+
+def test_a_cycle_from_a_faulty_server_or_its_replay_hangs_no_reader(tmp_path):
+    sim = Simulation(Turning, seed=1, record=tmp_path / "cycle.twr")
+    one, other, stray = (sim.game.world.spawn(Lift(angle=1e9)) for _ in range(3))
+    one._tw_carrier, other._tw_carrier, stray._tw_carrier = other.id, one.id, 999
+    client = sim.join()
+    sim.run(0.3)
+    assert client.view.get(one.id).attached_to.attached_to.id == one.id
+    assert math.isfinite(client.view.get(one.id).x) and client.view.get(stray.id) is None
+    sim.close()
+    with tw.Replay(Turning, tmp_path / "cycle.twr") as replay:
+        replay.advance(0.2)
+        assert [math.isfinite(lift.x) for lift in replay.view.all(Lift)] == [True] * 4
+
+
+class Rower(tw.Entity):
+    """Pushes the lift that it is on, and has a shield that it predicts."""
+
+    x: float = 0
+
+    def control(self, controls, dt):
+        if self.attached_to is not None:
+            self.attached_to.y += controls.dx
+        shields = self.owner.owned(Shield)
+        if controls.holds and not shields:
+            self.attach(self.world.spawn(Shield(x=self.x), self.owner))
+        elif shields and not controls.holds:
+            self.world.despawn(shields[0])
+
+
+class Shield(tw.Entity):
+    x: float = 0
+    y: float = 0
+
+    def step(self, dt):
+        self.x += SPEED
+
+
+class Lake(Fair):
+    entities = (Lift, Rower, Shield)
+
+    def on_join(self, player):
+        if player.id == 1:
+            self.hero = self.world.spawn(Rower(), player)
+
+
+def test_a_carrier_keeps_a_push_from_its_rider():
+    scene = Scene(Lake, "perfect")
+    scene.game.hero.attach(scene.game.lift)
+    scene.film(0.5, lambda view: None, dx=1)
+    scene.film(0.3, lambda view: None)
+    assert (scene.game.lift.x, scene.game.lift.y) == (SPEED * scene.game.tick, 30)
+
+
+def test_a_predicted_despawn_leaves_a_predicted_rider_where_it_is():
+    scene = Scene(Lake, "typical")
+    films = [scene.film(0.7, lambda view: view.all(Rower)[0].x, holds=h) for h in (True, False)]
+    assert all(0 <= b - a <= 1.2 * SPEED for a, b in pairwise(films[0][0] + films[1][0]))
+    assert films[1][0][-1] == scene.game.hero.x > 100 and scene.actor.stats.corrections == 0

@@ -10,7 +10,7 @@ from tickwire.client.shared_locals import SharedLocals
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import store_of
 from tickwire.game.history import NEVER, Track
-from tickwire.game.riders import state_on_carrier
+from tickwire.game.riders import StoredPose, on_carrier
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.table import Table
 
@@ -68,16 +68,28 @@ class PredictedEntity:
         if time >= self.history.ticks[-1]:
             return state
         start, end = self.at(tick := math.floor(time)), self.at(tick + 1)
-        start, end = self.on_carrier_of(state, start), self.on_carrier_of(state, end)
+        if start[TELEPORTS] != state[TELEPORTS] or end[TELEPORTS] != state[TELEPORTS]:
+            start = self.on_carrier_of(state, start, tick)
+            end = self.on_carrier_of(state, end, tick + 1)
         if start[TELEPORTS] != state[TELEPORTS]:  # It waits where it landed, for time to catch up.
             start = end = next(s for s in self.history.states if s[TELEPORTS] == state[TELEPORTS])
         return self.layout.blend(start, end, time - tick, state)
 
-    def on_carrier_of(self, other: State, state: State) -> State:
-        """`state`, relative to the carrier that it has in `other`, so that the two compare."""
-        if state[TELEPORTS] == other[TELEPORTS]:
+    def on_carrier_of(self, other: State, state: State, tick: int) -> State:
+        """Its `state` at a tick, relative to the carrier that it has in `other`."""
+        converter, world = self.table.converter, store_of(self.entity)
+        if converter is None or state[-1] == other[-1]:
             return state
-        return state_on_carrier(store_of(self.entity), self.table.index, state, other[-1])
+
+        def find(id: int) -> StoredPose | None:
+            carrier = world.predicted.get(id)
+            if carrier is None or (theirs := carrier.table.converter) is None:
+                return world.find_pose(id)  # type: ignore[no-any-return]
+            return StoredPose(theirs, theirs.cells_in(carrier.at(tick)))
+
+        cells = on_carrier(find, converter, converter.cells_in(state), other[-1])
+        moved: State = converter.with_cells(state, cells)
+        return moved
 
     def has_moved(self, since: int) -> bool:
         """Whether a snapshot would show any change in it after that tick."""

@@ -100,7 +100,8 @@ class Predictor:
             if each.id in before and not is_new_level:
                 each.fade = before[each.id][0].fade
                 after = each.drawn(drawn)
-                each.fade.hide(each.on_carrier_of(after, before[each.id][1]), after, now)
+                shown = each.on_carrier_of(after, before[each.id][1], self.tick)
+                each.fade.hide(shown, after, now)
             each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 

@@ -96,7 +96,7 @@ class PoseConverter:
             turn = self.value(cells, self._turn_cell)
             if self._is_rotation:
                 turn = poses.product(poses.as_quaternion(frame.orientation), turn)
-                items[self._turn_cell :] = self._turning.check(turn)
+                items[self._turn_cell :] = self._turning.check(turn) if any(turn) else Quaternion()
             else:
                 items[self._turn_cell] = self._turning.lane.clamp(turn + self._angle_of(frame))
         return tuple(items)

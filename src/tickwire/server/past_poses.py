@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of
 from tickwire.game.handles import row_of
-from tickwire.game.riders import state_on_carrier
+from tickwire.game.riders import set_pose, state_on_carrier, stored_pose
 from tickwire.game.schema.pose_fields import teleport_count
 from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
+from tickwire.game.table import Table
 
 
 class _Moved(NamedTuple):
@@ -34,19 +35,36 @@ class PastPoses:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lanes = [_pose_lanes(table.shape) for table in store.tables]
+        self._blanks = {
+            table: (0,) * len(table.shape.layout.lanes)
+            for table, lanes in zip(store.tables, self._lanes, strict=True)
+            if table.converter is not None and set(lanes) <= set(table.converter.lanes)
+        }
+        """The tables in which only the pose need be touched, so that no collection is encoded."""
         self.moved: dict[int, _Moved] = {}
 
     def move(self, entity: Any, past: State) -> None:
         """Give it the pose of this state, unless it has teleported since. It keeps its carrier."""
         table = self._store.table_of(entity)
-        present, lanes = table.save(entity), self._lanes[table.index]
+        present, lanes = self._save(table, entity), self._lanes[table.index]
         if past[TELEPORTS] != present[TELEPORTS]:
             if teleport_count(past[TELEPORTS]) != teleport_count(present[TELEPORTS]):
                 return
             past = state_on_carrier(self._store, table.index, past, present[-1])
         placed = spliced(present, past, lanes)
         self.moved[entity.id] = _Moved(entity, lanes, present, placed)
-        table.load(entity, placed)
+        self._load(table, entity, placed)
+
+    def _save(self, table: Table, entity: Any) -> State:
+        if table not in self._blanks or (pose := stored_pose(entity)) is None:
+            return table.save(entity)
+        return pose.converter.with_cells(self._blanks[table], pose.cells)
+
+    def _load(self, table: Table, entity: Any, state: State) -> None:
+        if table in self._blanks:
+            set_pose(entity, table.converter.cells_in(state))
+        else:
+            table.load(entity, state)
 
     def restore(self) -> None:
         moved, self.moved = self.moved, {}
@@ -56,7 +74,7 @@ class PastPoses:
 
     def _restore(self, entity: Any, lanes: list[int], present: State, placed: State) -> None:
         table, layout = self._store.table_of(entity), shape_of(entity).layout
-        now = table.save(entity)
+        now = self._save(table, entity)
         if table.converter is not None and now[-1] != present[-1]:
             return  # It was given another carrier, from where it had been put.
         items, teleported = list(now), now[TELEPORTS] != present[TELEPORTS]
@@ -67,4 +85,4 @@ class PastPoses:
                 items[at] = layout.lanes[at].moved(present[at], pushed)
         state, is_pushed = tuple(items), any(items[at] != present[at] for at in lanes)
         # Blending a state with itself gives a rotation that was pushed its unit length again.
-        table.load(entity, layout.blend(state, state, 0.0, state) if is_pushed else state)
+        self._load(table, entity, layout.blend(state, state, 0.0, state) if is_pushed else state)
