@@ -111,3 +111,29 @@ def test_a_group_that_is_already_seen_is_entered_at_once():
     client.update(Keys(use=True))
     sim.run(2 / 60)
     assert own(client, Hero).level == 1
+
+
+def test_what_went_just_before_a_change_of_level_is_not_drawn_in_the_new_one():
+    sim, client = castle(link="perfect", send_budget=2000)
+    for tile in sim.game.world.all(Tile):
+        tile.importance = 1000
+    crowd = [sim.game.world.spawn(Tile(x=n * 49.9)) for n in range(400)]
+    sim.run(4)
+    for tile in crowd:
+        sim.game.world.despawn(tile)
+    sim.run(1 / 60)
+    sim.game.world.all(Hero)[0].level = 1
+    for _ in frames(sim, 1.5):
+        assert {tile.level for tile in client.view.all(Tile)} == {own(client, Hero).level}
+    assert own(client, Hero).level == 1
+
+
+def test_a_level_that_is_left_before_it_has_arrived_is_never_drawn():
+    sim, client = castle(link="perfect", tiles=200, send_budget=10_000)
+    for n in range(200):
+        sim.game.world.spawn(Tile(level=2, x=n * 49.9))
+    hero = sim.game.world.all(Hero)[0]
+    for frame in frames(sim, 1.2):
+        hero.level = 1 if frame < 4 else 2
+        assert {tile.level for tile in client.view.all(Tile)} == {own(client, Hero).level} != {1}
+    assert own(client, Hero).level == 2

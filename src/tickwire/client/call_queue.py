@@ -55,7 +55,7 @@ class CallQueue:
         self._ordered: deque[CallMessage | CallReply] = deque()
         self._unordered: list[CallMessage | CallReply] = []
         self._tick = self._held = 0
-        self._last_chance = False
+        self._last_chance = self._is_early = False
 
     @property
     def is_holding(self) -> bool:
@@ -87,7 +87,8 @@ class CallQueue:
         self.requests.clear()
 
     def _attempt(self, call: CallMessage | CallReply, time: float, last_chance: bool) -> bool:
-        if call.tick > time and not last_chance:
+        self._is_early = call.tick > time and not last_chance
+        if self._is_early and not self._may_run_early(call):
             return False
         self._tick, self._last_chance = call.tick, last_chance
         if not last_chance and not all(self._shows(*change) for change in call.awaits):
@@ -98,6 +99,16 @@ class CallQueue:
             return False
         self._held -= _size(call)
         return True
+
+    def _may_run_early(self, call: CallMessage | CallReply) -> bool:
+        """An effect need not wait for the view if its entity is shared, and is drawn ahead."""
+        if isinstance(call, CallReply) or not call.rpc.effect:
+            return False
+        return call.target in self._receiver.shared and self._is_ahead(call.target, call.tick)
+
+    def _is_ahead(self, id: int, tick: int) -> bool:
+        """Whether an entity is predicted, from the server's state at that tick or a later one."""
+        return self._view.reconciled.get(id, -1) >= tick
 
     def _deliver(self, call: CallMessage | CallReply) -> None:
         if isinstance(call, CallMessage):
@@ -117,6 +128,8 @@ class CallQueue:
         if replica is None:
             return self._receiver.settled >= self._tick
         view = self._view
+        if self._is_early and self._is_ahead(id, changed):
+            return True
         if view.reconciled.get(id, changed) < changed:
             return False
         if replica.gone <= view.time:
@@ -128,6 +141,8 @@ class CallQueue:
         return bool(replica.states[index]) or view.entity(id) is None
 
     def entity(self, id: int) -> Any:
+        if self._is_early and not self._is_ahead(id, self._tick):
+            raise _NotYet
         if (entity := self._view.entity(id)) is not None:
             return entity
         replica, moment = self._receiver.replicas.get(id), self._view.moment

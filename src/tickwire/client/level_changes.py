@@ -31,6 +31,10 @@ class LevelChanges:
         self.applies = bool(fields)
         self.entered_at = world.receiver.newest
         """The tick from which the present level has been shown."""
+        self.last_shown = world.receiver.newest
+        """While a level is loading, the last tick that may be drawn. The player may have passed
+        through other levels since, and none of those has come whole.
+        """
         self._world = world
         self._lanes = [_lanes_of(shape, fields) for shape in schema.shapes]
         self._wait_until = math.inf
@@ -39,7 +43,7 @@ class LevelChanges:
         """Whether the server has changed the level, and some of it has yet to arrive."""
         receiver = self._world.receiver
         if receiver.level_changed <= max(self.entered_at, receiver.settled):
-            self._wait_until = math.inf
+            self._wait_until, self.last_shown = math.inf, receiver.newest
             return False
         self._wait_until = min(self._wait_until, now + _LONGEST_WAIT)
         return now < self._wait_until
@@ -48,7 +52,8 @@ class LevelChanges:
         """Call when it is not loading. Returns whether a new level is to be shown from now on."""
         receiver = self._world.receiver
         if is_new := receiver.level_changed > self.entered_at:
-            self.entered_at = receiver.newest
+            self.entered_at = self.last_shown = receiver.newest
+            self._wait_until = math.inf
         return is_new
 
     def skip_past(self, time: float) -> None:

@@ -23,7 +23,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER, ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.inputs import Input
-from tickwire.game.schema.shape import spliced
+from tickwire.game.schema.shape import OWNER, spliced
 from tickwire.game.store import Store
 from tickwire.game.tick import run_predicted_step, run_tick
 from tickwire.replication.input_commands import InputCommand, prediction_digest
@@ -181,7 +181,9 @@ class Predictor:
             world.look(self.levels.within(command.moment))
             world.renew_references(running(None))
             world.set_up_adopted()
-            states = {each.entity.owner: each.guess for each in running("control") if each.guess}
+            # Predicted code may have given one away, so each guess is for the owner that it had.
+            guessed = [each for each in running("control") if each.guess]
+            states = {world.player(each.agreed[OWNER]): each.guess for each in guessed}
             states[world.player(world.receiver.player)] = command.state
             from_wire = world.schema.controls.from_wire
             return {player: from_wire(state, world) for player, state in states.items()}

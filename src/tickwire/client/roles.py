@@ -52,10 +52,11 @@ class PredictionRole(RepeatedRole):
 
     def act(self, entity: Any, controlling: bool = False) -> None:
         """Some errors are not the game's. What the old states of muted code name may have gone,
-        and another player's `control` may lack the fields that only they are sent.
+        and the code of another player's entity may lack the fields that only they are sent.
         """
         super().act(entity, controlling)
-        is_guessed = controlling and entity.owner is not self._view.me
+        lacks_fields = controlling or (entity is not None and entity._tw_shape.owner_only)
+        is_guessed = lacks_fields and getattr(entity, "owner", None) not in (None, self._view.me)
         self.guard = _IGNORING_ERRORS if self.muted or is_guessed else self._view.guard
 
     def player(self, id: int) -> Player | None:

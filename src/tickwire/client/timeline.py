@@ -82,7 +82,8 @@ class ClientTimeline:
         beyond = self._schema.extrapolation if extrapolates else 0.0
         ticks = receiver.ticks
         if is_loading:
-            ticks, beyond = [at for at in ticks if at < receiver.level_changed] or ticks, 0.0
+            last = self.predictor.levels.last_shown
+            ticks, beyond = [at for at in ticks if at <= last] or ticks, 0.0
         if is_new_level:
             clock.skip_to(receiver.newest)
         self.moment = clock.moment(now, ticks, beyond, tuning.fixed_buffer)

@@ -132,6 +132,8 @@ class Role:
             return None
         if self._actor._tw_place.store.game.zones and not self._controlling:
             return None  # Another zone could give the same id to a spawn of its own.
+        if self._actor._tw_shape.near and self.has_clients and not self._controlling:
+            return None  # An id counts the tick's spawns, of which a client runs only those near.
         self._spawns[slot, table.index] += 1
         return predicted_id(self.tick, slot, table.index, self._spawns[slot, table.index] - 1)
 

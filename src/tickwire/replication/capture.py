@@ -223,8 +223,7 @@ class Capture:
         for traits in self._guessed:
             for row, captured in enumerate(traits.table.tags):
                 given = input_of(captured.owner) if captured.owner else ()
-                is_given_away = captured.owner_changed and captured.captured_at == self.tick
-                if given != captured.input or is_given_away:
+                if given != captured.input:
                     captured.input, captured.input_at = given, self.tick
                     if captured.captured_at != self.tick:
                         self._capture(captured, row)
@@ -318,7 +317,7 @@ class Capture:
             recapture = recapture or shown is not truth
         if traits.reckoning is not None:
             shown = self._reckoned(captured, shown, table.save(handle))
-        if not traits.can_hide:
+        if not (traits.can_hide or traits.is_near_only):
             captured.as_of = NEVER
         if recapture:
             self._recapture.append(captured)

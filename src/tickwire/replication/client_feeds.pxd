@@ -44,7 +44,7 @@ cdef class ClientFeeds:
     cdef _prefetch(self)
     @cython.locals(captured=CapturedEntity, owned=bint, predicts=bint, wanted=int)
     cdef inline int _consider(self, EntityFeed feed, i64 tick) except -1
-    @cython.locals(captured=CapturedEntity, is_near=bint, is_shared=bint)
+    @cython.locals(captured=CapturedEntity, is_near=bint, is_shared=bint, given=tuple)
     cdef bint _decide_sharing(self, EntityFeed feed, i64 tick) except -1
     @cython.locals(captured=CapturedEntity, is_steered=bint)
     cdef bint is_always_sent(self, EntityFeed feed) except -1

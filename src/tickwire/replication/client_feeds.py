@@ -181,8 +181,9 @@ class ClientFeeds:
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
         if captured.predictor == SHARED:
             predicts = self._decide_sharing(feed, tick)
-        # A version held back by a rate or a fix may date from before the client could see it.
-        if predicts or (captured.as_of < feed.opened and not owned):
+        # A version held back by a rate or a fix may date from before the client could see it, or be
+        # older than what it was sent while it predicted it.
+        if predicts or (captured.as_of < max(feed.opened, feed.switched) and not owned):
             wanted = captured.truth_for_owner if owned else captured.truth_for_others
         else:
             wanted = captured.for_owner if owned else captured.for_others
@@ -205,14 +206,14 @@ class ClientFeeds:
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
             self._mark_own(feed)
         elif feed.acked < feed.switched or (
-            predicts and feed.acked < max(feed.changed, captured.input_at)
+            predicts and feed.acked < max(feed.changed, feed.input_at)
         ):
             self._mark_own(feed)
         elif feed.acked < feed.changed:
             if not (captured.resend_ticks and self._can_wait(feed, tick)):
                 self._mark_due(feed)
-        elif feed.stale:
-            feed.rested = True
+        elif feed.stale or (feed.is_shared and feed.input and feed.input != captured.input):
+            feed.rested = True  # In the second case, what the input names may come into view.
         else:
             feed.sleep()
         return 0
@@ -226,16 +227,15 @@ class ClientFeeds:
         is_shared = (is_near and captured.input is not None) or self.is_always_sent(feed)
         if is_shared != feed.is_shared:
             self._end_rest(feed)
-            feed.is_shared, feed.changed, feed.switched, feed.mispredicted = (
-                is_shared,
-                tick,
-                tick,
-                tick,
-            )
+            feed.is_shared, feed.changed, feed.switched = is_shared, tick, tick
             if is_shared:
                 self.shared.add(captured.id)
             else:
                 self.shared.discard(captured.id)
+        given = captured.input if is_shared and captured.owner != self._player else ()
+        given = self._controls.among(given, self._names) if given else ()
+        if given != feed.input:
+            feed.input, feed.input_at = given, tick
         return is_shared
 
     def is_always_sent(self, feed: EntityFeed) -> bool:
@@ -250,13 +250,7 @@ class ClientFeeds:
 
     def input_for(self, feed: EntityFeed) -> State | None:
         """The input with which to predict another player's entity, if the client may lack it."""
-        captured = feed.captured
-        if not (feed.is_shared and captured.input) or captured.owner == self._player:
-            return None
-        if feed.acked >= max(captured.input_at, feed.switched):
-            return None
-        state: State = self._controls.among(captured.input, self._names)
-        return state
+        return feed.input if feed.input and feed.acked < feed.input_at else None
 
     def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
         """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
@@ -287,9 +281,9 @@ class ClientFeeds:
         return self._mark_gone(feed)
 
     def _mark_gone(self, feed: EntityFeed) -> int:
-        if feed.hidden and feed.gone == self.level_changed:
+        if feed.gone <= self.level_changed:
             # The client is not ready for its new level until it knows what has gone with the old.
-            self.unacked_since = min(self.unacked_since, feed.gone)
+            self.unacked_since = min(self.unacked_since, self.level_changed)
         needed = feed.is_shared or feed.acked < feed.switched
         return self._mark_own(feed) if needed else self._mark_due(feed)
 

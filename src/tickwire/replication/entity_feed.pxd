@@ -12,7 +12,8 @@ cdef i64 NEVER
 @cython.final
 cdef class EntityFeed:
     cdef readonly CapturedEntity captured
-    cdef i64 acked, opened, changed, sent_at, gone, pinned_at, switched, mispredicted
+    cdef i64 acked, opened, changed, sent_at, gone, pinned_at, switched, verified, input_at
+    cdef tuple input
     cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
     cdef unsigned char stale, hidden, listed, rested, due, is_near, is_shared
     cdef object filtered

@@ -6,6 +6,7 @@ Snapshots name the entity by the feed's *alias*, a small number that is reused o
 
 from typing import Any
 
+from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.snapshot_format import EntityRecord
@@ -66,8 +67,13 @@ class EntityFeed:
         """For an entity of a shared type: whether it is within its `tw.Near` radius, and whether
         the client is told to predict it.
         """
-        self.switched = self.mispredicted = -1
-        """The last ticks at which `is_shared` changed, and at which it needed exact values."""
+        self.switched = self.verified = -1
+        """The last ticks at which `is_shared` changed, and at which a digest showed that the
+        client had predicted a change exactly.
+        """
+        self.input: State = ()
+        self.input_at = -1
+        """The input with which the client is to predict it, and the tick at which that changed."""
 
     def set_near(self, is_near: bool) -> None:
         if is_near != self.is_near:

@@ -226,9 +226,12 @@ class SnapshotSender:
         if not feeds.is_predicted(feed):
             return 0
         if exact:
-            feed.mispredicted = tick
-        # No digest covers a shared entity at rest, so its last state must arrive exactly.
-        if exact or (feed.mispredicted >= feed.changed and not feeds.is_always_sent(feed)):
+            feed.verified = -1
+        elif feed.changed == tick and feed.switched != tick:
+            feed.verified = tick
+        # No digest covers a shared entity at rest, so its last state must arrive exactly. That
+        # includes one whose last change fell in a snapshot that was skipped.
+        if exact or (feed.verified < feed.changed and not feeds.is_always_sent(feed)):
             record.exact = feeds.exact(feed)
             record.state = self._capture.state(feed.captured, feed.state)
         record.input = feeds.input_for(feed)
