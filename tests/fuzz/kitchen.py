@@ -172,3 +172,43 @@ def play(client):
     dx, pot = math.sin(frame / 3), pots[-1] if pots else None
     tile, fire = (frame, 2) if frame % 3 else None, frame % 10 == 0
     return Controls(dx=dx, aim=frame / 9, gear=Gear(frame % 4), pot=pot, tile=tile, fire=fire)
+
+
+class Waiter(tw.Entity):
+    predicted_by, interest = tw.Near(20), tw.Group("storey")
+
+    x: float = tw.field(step=0.01)
+    y: float = tw.field(step=0.01)
+    storey: int = 0
+    tray: bytes
+
+    def control(self, controls, dt):
+        self.x += controls.dx * dt
+        if controls.pot is not None and controls.fire:
+            self.storey += controls.tile is None
+
+
+class Restaurant(Kitchen):
+    """Its snapshots also have another player's inputs, changes of level, and records that
+    prediction needs but that a large value holds back.
+    """
+
+    entities = (*Kitchen.entities, Waiter)
+
+    def on_start(self):
+        super().on_start()
+        bot = self.add_bot(lambda _: Controls(dx=math.sin(self.tick), tile=(self.tick, 1)))
+        self.colleague = self.world.spawn(Waiter(x=3), owner=bot)
+
+    def on_join(self, player):
+        if player.key:
+            super().on_join(player)
+            self.world.spawn(Waiter(), owner=player)
+
+    def step(self, dt):
+        super().step(dt)
+        if self.tick == 40:
+            for waiter in self.world.all(Waiter):
+                waiter.storey = 9
+        if self.tick == 50:
+            self.colleague.tray = self.random.randbytes(2000)

@@ -12,7 +12,7 @@ from internals import clear_calls, connection_of, core_of, handshake_of, link_of
 from taps import Tap
 
 import tickwire as tw
-from fuzz.kitchen import Kitchen, play
+from fuzz.kitchen import Kitchen, Restaurant, play
 from tickwire.codec.buffers import Malformed, Writer
 from tickwire.game.violations import ViolationLog
 from tickwire.replication import input_commands
@@ -36,8 +36,8 @@ def unreliable(message):
 class Match:
     episode = 2000
 
-    def __init__(self, raise_errors=True):
-        self.sim = Simulation(Kitchen, seed=1, raise_errors=raise_errors)
+    def __init__(self, raise_errors=True, game=Kitchen):
+        self.sim = Simulation(game, seed=1, raise_errors=raise_errors)
         self.client = self.sim.join(play=play)
         self.sim.run(0.4)
         (self.peer,) = self.sim.server.room.connections.by_id.values()
@@ -55,10 +55,10 @@ class Match:
 
 
 @functools.cache
-def recorded():
+def recorded(game=Kitchen):
     """What each end would honestly have sent next, had it heard nothing more."""
     found = {"snapshots": [], "messages": [], "inputs": [], "calls": []}
-    match = Match()
+    match = Match(game=game)
     connection, tap = connection_of(match.client), Tap(match.sim, match.client)
     match.sim.network.taps.append(lambda *_: True)
     match.sim.run(0.6)
@@ -154,10 +154,11 @@ class Acks(HostileClient):
 
 
 class HostileServer(Match):
-    episode = 500
+    episode, game = 500, Kitchen
 
     def __init__(self):
-        super().__init__(raise_errors=False)  # any value is news to the game's predicted code
+        # Any value is news to the game's predicted code, so its errors are not raised.
+        super().__init__(raise_errors=False, game=self.game)
         self.sequence = self.peer.connection.sent_packets.next
         self.spent, self.accepted = False, 0
 
@@ -200,8 +201,10 @@ class HostileServer(Match):
 
 
 class Snapshots(HostileServer):
+    game = Restaurant
+
     def seeds(self):
-        return recorded()["snapshots"]
+        return recorded(self.game)["snapshots"]
 
     def feed(self, data, screened=True):
         self.show(data, []) if screened else self.send(NO_ACK + data)

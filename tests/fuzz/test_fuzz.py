@@ -9,9 +9,10 @@ import weakref
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from internals import guesses_of, link_of
 from paths import TESTS
 
-from fuzz.match import Match
+from fuzz.match import Match, Snapshots
 from fuzz.mutate import mutated
 from fuzz.targets import TARGETS
 
@@ -47,3 +48,12 @@ def test_a_finished_match_is_freed():
     del match
     gc.collect()
     assert [game() for game in games] == [None, None]
+
+
+def test_the_seeds_of_snapshots_have_the_parts_for_shared_entities_and_levels():
+    target = Snapshots()
+    before = guesses_of(target.client)
+    headers = [link_of(target.client).receiver.read(seed) for seed in target.seeds()]
+    assert guesses_of(target.client) != before
+    assert any(each.level_changed for each in headers)
+    assert any(each.own_total for each in headers)

@@ -31,3 +31,13 @@ def clear_calls(client):
 def migration_of(client):
     """A guest's election, and its copy of the match."""
     return core_of(client).router._election, core_of(client).router._snapshot
+
+
+def guesses_of(client):
+    """By an entity's id, the last of another player's inputs that the client was sent with it."""
+    shape, replicas = core_of(client).view.schema.controls, link_of(client).receiver.replicas
+    return {
+        id: shape.from_wire(each.input, core_of(client).view)
+        for id, each in replicas.items()
+        if each.input
+    }

@@ -6,6 +6,7 @@ players should then see.
 
 import contextlib
 import random
+from collections import Counter
 from dataclasses import dataclass
 
 from random_values import annotation, comparable, has_floats, random_type
@@ -15,7 +16,8 @@ import tickwire as tw
 from .fields import FORMS, Position, change_a_field, random_data, with_fields
 
 RADIUS, MARGIN, SIZE = 100, 10, 400
-SPEED = 120
+SPEED, NEAR = 120, 70
+SHARING = {"none": "owner", "all": "all", "near": tw.Near(NEAR)}
 TILES, CELL = 200, 2
 UNWELCOME = tw.Identity(bytes(range(32)))
 INTERESTS = {
@@ -76,10 +78,12 @@ class Features:
     """Whether the game has a grid, in which heroes dig, and whether that has a `cell`."""
     riders: bool
     """Whether things are attached to one another, by the server and by heroes' `control`."""
-    predicted_step: bool
-    """Whether the game has one, which kicks back a hero who has fired."""
+    recoils: bool
+    """Whether the game has a `predicted_step`, which kicks back a hero who has fired."""
     time_scales: tuple
     """Those that the server picks from. A check may find the game paused."""
+    shared: str
+    """Who else predicts heroes, crates and flags: nobody, all, or those who are near."""
 
     @classmethod
     def draw(cls, seed):
@@ -87,7 +91,7 @@ class Features:
         migration = pick(["none", "none", "close", "crash"])
         return cls(
             interest=list(INTERESTS)[seed % len(INTERESTS)],
-            predicted_step=seed % 3 == 1,
+            recoils=seed % 3 == 1,
             within=seed % (2 * len(INTERESTS)) == 4,
             teams_on_players=pick([False, False, True]) if migration == "none" else seed % 4 == 1,
             viewpoints=pick([False, False, True]),
@@ -119,7 +123,11 @@ class Features:
             tiles=pick(["none", "none", "whole", "by area"]),
             riders=seed % 5 < 2,
             time_scales=pick([(1,), (0, 1, 1), (0, 0.3, 1, 1.5)]),
+            shared=pick(["none", "none", "all", "near", "near"]),
         )
+
+    def is_shared(self, thing):
+        return self.shared != "none" and type(thing).__name__.endswith(("Hero", "Crate", "Flag"))
 
     def has_rates(self, thing):
         return self.field_rates and type(thing).__name__.endswith("Crate")
@@ -137,6 +145,10 @@ class Controls(tw.Input):
     """Clients always give 1."""
     is_pressing: bool = False
     """Clients give it on the frames that have a press."""
+    clock: int = 0
+    """The time at which it was given, in half seconds. It changes even when all is still."""
+    whisper: int = tw.field(audience="owner")
+    """Clients always give 1."""
 
 
 def with_data(features, base):
@@ -202,11 +214,21 @@ def make_game(features, after_tick):
             place = f"at ({self.x:.0f}, {self.y:.0f})"
             return f"<{type(self).__name__} {self.id} of {self.owner} {place}, team {self.team}>"
 
-    class Crate(Thing):
+    class Shared(Thing):
+        if features.shared != "none":
+            predicted_by = SHARING[features.shared]
+
+    class Crate(Shared):
         send_rate = 5 if features.field_rates else None
 
-    class Flag(Thing):
+    class Flag(Shared):
         interest = tw.Always()
+        waves: int = 3
+
+        def step(self, dt):
+            if self.waves and self.game.tick % 5 == 0:
+                self.waves -= 1
+                self.game.count_effect("wave")
 
     class Pet(Thing):
         persistent = features.persistent
@@ -224,7 +246,7 @@ def make_game(features, after_tick):
             elif self.team % 2:  # The others stay where they have landed.
                 self.world.despawn(self)
 
-    class Hero(Thing):
+    class Hero(Shared):
         persistent = features.persistent
         pet: Pet | None = None
         recoil: int = 0
@@ -234,13 +256,17 @@ def make_game(features, after_tick):
         def control(self, controls, dt):
             self.x = (self.x + round(controls.dx * SPEED * dt)) % SIZE
             self.y = (self.y + round(controls.dy * SPEED * dt)) % SIZE
+            if features.shared != "none" and (controls.dx or controls.dy):
+                self.push()
+            if controls.fire or (controls.dy < 0 and self.game.tick % 4 == 0):
+                self.game.count_effect("shout")
             if controls.fire and features.missiles != "none":
                 missile = self.make(types["Missile"])
                 if features.references:
                     missile.link = self
                     self.links.append(missile)
                     self.scores[missile] = len(self.links)
-            if controls.fire and features.predicted_step:
+            if controls.fire and features.recoils:
                 self.recoil = 3
             if controls.fire and features.rewinds:
                 seen = self.world.as_seen_by(self.owner).all(Thing)
@@ -268,6 +294,13 @@ def make_game(features, after_tick):
             if self.world.is_authority:
                 self.game.orders.add(comparable(controls.order))
                 self.game.note_controls(self.owner, controls)
+
+        def push(self):
+            for crate in self.world.all(Crate):
+                if abs(crate.x - self.x) + abs(crate.y - self.y) < NEAR / 2:
+                    crate.y = (crate.y + 1) % SIZE
+                    if crate.cloaked:
+                        self.world.despawn(crate)
 
         @tw.effect
         def point_at(self, other: Thing | None):
@@ -321,6 +354,8 @@ def make_game(features, after_tick):
 
         def __post_init__(self):
             self.heard, self.orders = [], set()
+            self.effects = Counter()
+            """By name, how many effects the server has raised."""
             self.turns = {}
             """By a player's key and a tick, the delta that was used."""
             self.arguments = {}
@@ -339,6 +374,18 @@ def make_game(features, after_tick):
             if controls.weapon:
                 self.armed.add(player.id)
 
+        def count_effect(self, name):
+            getattr(self, name)()
+            self.effects[name] += self.world.is_authority
+
+        @tw.effect
+        def wave(self):
+            pass
+
+        @tw.effect
+        def shout(self):
+            pass
+
         def on_join(self, player):
             self.armed.discard(player.id)
             if not player.owned(Hero):
@@ -349,7 +396,7 @@ def make_game(features, after_tick):
             if player.key == UNWELCOME.key:
                 raise tw.Refused("not you")
 
-        if features.predicted_step:
+        if features.recoils:
 
             def predicted_step(self, dt):
                 for hero in self.world.all(Hero):

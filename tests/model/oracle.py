@@ -38,6 +38,8 @@ class Oracle:
         """The `state_of` each thing, player and game after each tick."""
         self.visited = defaultdict(set)
         """By player id, the places that they have seen from."""
+        self.may_be_seen = set()
+        """The ids of a player and a thing, for each that they may have seen at the last tick."""
         self.last_unseen = {}
         """By the ids of a player and a thing, the last tick at which it may have been hidden."""
         self._lately, self._digests = defaultdict(list), {}
@@ -48,12 +50,12 @@ class Oracle:
         given = player.viewpoint
         # A new host gives a point back as a list of one.
         points = [] if given is None else given if isinstance(given[0], tuple) else [given]
-        places = self._seen_from([point[:2] for point in points] or [(it.x, it.y) for it in own])
+        places = self.seen_from([point[:2] for point in points] or [(it.x, it.y) for it in own])
         teams = {player.team} if hasattr(player, "team") else {thing.team for thing in own}
         levels = [None] * len(points) or [thing.team for thing in own]
-        return Outlook(places, teams, [each for each in levels for _ in self._seen_from([(0, 0)])])
+        return Outlook(places, teams, [each for each in levels for _ in self.seen_from([(0, 0)])])
 
-    def _seen_from(self, places):
+    def seen_from(self, places):
         """Where positions wrap, an entity or a viewpoint sees across the ends too."""
         shifts = (0, -SIZE, SIZE) if self.features.position.wrap else (0,)
         return [(x + dx, y + dy) for x, y in places for dx in shifts for dy in shifts]
@@ -81,6 +83,7 @@ class Oracle:
 
     def note_tick(self, game):
         things = game.world.all(tw.Entity)
+        self.may_be_seen = set()
         self.existed.update(thing.id for thing in things)
         self.states.update(self.state_of(each, game) for each in self._holders(game, things))
         for player in game.players:
@@ -99,6 +102,7 @@ class Oracle:
                     self.last_unseen[player.id, thing.id] = game.tick
                 if is_seen or self.sees(player, outlook, thing, RADIUS + MARGIN):
                     self.allowed[player.id].add((thing.id, "stamp", thing.stamp))
+                    self.may_be_seen.add((player.id, thing.id))
                 if thing.owner is player:
                     self.allowed[player.id].add((thing.id, "secret", thing.secret))
 
@@ -133,6 +137,8 @@ class Oracle:
 
     def _may_predict(self, client, thing):
         name = type(thing).__name__
+        if self.features.is_shared(thing):
+            return client.predicts(thing)
         if name.endswith(("Missile", "Pet")):  # Its spawner may predict it, whoever owns it now.
             return thing.owner is client.player or self.features.owner_changes
         return name.endswith("Hero") and thing.owner is client.player

@@ -13,6 +13,7 @@ from tickwire.testing import Link, Simulation
 
 from .games import SIZE, TILES, UNWELCOME, Features, change_data, make_game, new_bulk
 from .oracle import Oracle, check_calls, lasting_values
+from .prediction_oracle import PredictionOracle
 
 TICK = 1 / 30
 
@@ -21,12 +22,15 @@ class Script:
     def __init__(self, seed, folder):
         self.features, self.rng = Features.draw(seed), random.Random(seed)
         self.oracle = Oracle(self.features)
+        self.predictions = PredictionOracle(self.oracle)
         self.save = None if self.features.restart == "none" else folder / f"{seed}.save"
-        self.sim = Simulation(make_game(self.features, self.oracle.note_tick), seed, save=self.save)
+        self.sim = Simulation(make_game(self.features, self.note_tick), seed, save=self.save)
         self.numbers = itertools.count(1)
         """For stamps, secrets and calls, so that no two are alike."""
         self.clients = {}
         """Those that are playing, each with the number from which it must hear every call."""
+        self.founders = []
+        """The guests who were there from the start."""
         self.links, self.identities = {}, {}
         self.requests, self.refused = defaultdict(list), []
         self.arguments = {}
@@ -38,13 +42,17 @@ class Script:
         """By a player's key, the sum of the deltas that they have given."""
         self.is_still, self.has_lost_state = True, False
 
+    def note_tick(self, game):
+        self.oracle.note_tick(game)
+        self.predictions.note_tick(game, self.sim.now)
+
     def play(self):
         migrates = self.features.migration != "none"
         if migrates:
             self.join(host=True)
             self.sim.run(0.5)
         for _ in range(4 if migrates else 3):
-            self.join()
+            self.founders.append(self.join())
         self.settle()
         for _ in range(2):
             self.is_still = False
@@ -80,9 +88,11 @@ class Script:
     def frame(self, client, dice):
         if client.connected:
             self.oracle.check_frame(client)
+            self.predictions.check_frame(client, self.sim.now)
             self.check_order(client)
+        always = {"weapon": 1, "whisper": 1, "clock": int(2 * self.sim.now)}
         if self.is_still:
-            return client.game.controls(weapon=1)
+            return client.game.controls(**always)
         self.turned[self.identities[client].key] += 1
         controls = client.game.controls(
             **{axis: dice.choice([-1, 0, 1, 1]) for axis in ("dx", "dy")},
@@ -91,7 +101,7 @@ class Script:
             dice=dice.randrange(256) if dice.random() < 0.2 else 0,
             order=self.noted_order(dice),
             turn=1,
-            weapon=1,
+            **always,
         )
         controls.is_pressing = controls.fire or controls.summon
         return controls
@@ -154,6 +164,9 @@ class Script:
         for client in self.clients:
             assert client.connected, client.error
             self.oracle.check_view(client, game)
+            self.predictions.check_predicted(client, game)
+            if client in self.founders and not self.has_lost_state:
+                self.predictions.check_effects(client, game)
             assert client.game.time_scale == game.time_scale
         for key, given in self.turned.items():
             assert sum(turn for (by, _), turn in game.turns.items() if by == key) <= given
@@ -164,6 +177,7 @@ class Script:
             # The host may have gone before it could answer.
             assert str(client.error) == "not you" or (client.error and game.host_migration)
             assert (client.view.all(tw.Entity), client.game.heard) == ([], [])
+        self.predictions.note_agreement(game, self.sim.now)
 
     def change(self):
         """One change by the server, between two ticks."""

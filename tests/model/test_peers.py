@@ -59,6 +59,8 @@ def make_game(rng, data):
     Argument = annotation(data.argument)
     has_controls, lists_parts, names_unit = (rng.random() < 0.7 for _ in range(3))
     lifetime = rng.choice([8, 40])
+    # Every peer runs everything, so this must make no difference.
+    sharing = ["owner", "all", tw.Near(5)][FORMS.index(data.position.form) % 3]
 
     class Part(data.position.added_to(tw.Entity)):
         tag: int
@@ -116,6 +118,8 @@ def make_game(rng, data):
                 self.parts.append(part)
 
     class Driven(Unit):
+        predicted_by = sharing
+
         def control(self, controls, dt):
             is_stripped = (controls.fire or controls.order) and not controls.is_pressing
             self.turned += controls.turn

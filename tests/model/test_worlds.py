@@ -23,7 +23,8 @@ from .fields import FORMS, Position, random_data, with_logged_edits
 
 TICK, SPEED, RADIUS, MARGIN = 1 / 30, 100, 150, 10
 LOW, BORDER, HIGH = 930, 1000, 1070
-LIFETIME = 12
+LIFETIME, NEAR = 12, 80
+SHARING = {"none": "owner", "near": tw.Near(NEAR), "all": "all"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Features:
     data: tuple
     """The types of the fields that shots and calls edit in heroes, and zones in posts."""
     argument: object
+    shared: str
+    """Who else predicts heroes and posts."""
 
     @classmethod
     def draw(cls, seed):
@@ -63,6 +66,7 @@ class Features:
             position=Position(pick(["floats", "vector", "tuple"] if seed % 2 == 0 else FORMS)),
             data=random_data(rng, [1, 3], refers=False),
             argument=random_type(rng, 2, refers=False),
+            shared=list(SHARING)[(seed + seed // 3) % 3],
         )
 
 
@@ -70,7 +74,8 @@ class Record:
     def __init__(self):
         self.controls, self.steps = defaultdict(list), Counter()
         """By entity id: the ticks on which `control` ran, and how often `step` did."""
-        self.homes = defaultdict(set)
+        self.homes, self.home = defaultdict(set), {}
+        """By a hero's id, all the zones that have run it, and the last."""
         self.shots, self.calls = [], defaultdict(list)
         self.faults, self.trodden = [], set()
         self.edits_posts = False
@@ -111,6 +116,7 @@ def make_game(features, record):
             self.y += distance(controls.dy * SPEED * dt)
 
     class Post(Thing):
+        predicted_by = SHARING[features.shared]
         hits: int
 
     class Hat(Thing):
@@ -142,6 +148,7 @@ def make_game(features, record):
                 record.faults.append(f"a server ran the control of {self!r}")
 
     class Hero(Thing):
+        predicted_by = SHARING[features.shared]
         is_owed_a_step: bool
         diary: deque[Entry] = tw.field(default_factory=lambda: deque(maxlen=20), audience="server")
 
@@ -162,6 +169,7 @@ def make_game(features, record):
                 if self.owner.ticks != len(record.controls[self.id]):
                     record.faults.append(f"{self.owner!r} has lost count at tick {tick}")
                 record.homes[self.id].add(self.game.zone.id)
+                record.home[self.id] = self.game.zone.id
             if controls.fire:
                 start = round(controls.drawn) if features.missiles == "past" else tick
                 last = max(start + LIFETIME - 1, tick)
@@ -365,6 +373,21 @@ class Trial:
                     assert seen.seeds == thing.seeds
                     seen.check_edits()
 
+    def check_predictions(self):
+        """A client predicts what is shared and near, unless another zone runs it for a player."""
+        home, shared = self.record.home, self.features.shared
+        players = [client.player.id for client in self.clients]
+        for client in self.clients:
+            me = self.own(client)
+            for seen in client.view.all(self.post) + client.view.all(self.hero):
+                if seen is me or (seen.owner and seen.owner.id not in players):
+                    continue
+                distance = math.dist((me.x, me.y), (seen.x, seen.y)) if shared == "near" else 0
+                if shared == "none" or home.get(seen.id, home[me.id]) != home[me.id]:
+                    assert not client.predicts(seen), seen
+                elif not NEAR - 1 < distance < 1.2 * NEAR + 1:
+                    assert client.predicts(seen) == (distance < NEAR), seen
+
     def check_edits(self):
         """Each edit was made once, whichever zone made it, and no other change crept in."""
         things = self.owned(self.hero)
@@ -392,3 +415,4 @@ def test_a_split_world_keeps_the_rules_of_one_server(seed):
         trial.check_calls()
         trial.check_edits()
         trial.check_views()
+        trial.check_predictions()
