@@ -71,6 +71,7 @@ def play_in_a_window(game, script, kind, key, picture, is_graphed=True):
         ("crates", "Pusher", "Right"),
         ("football", "Car", "Up"),
         ("sandbox", "Hero", "a"),
+        ("platformer", "Hero", "Right"),
     ],
 )
 def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monkeypatch):
@@ -80,7 +81,7 @@ def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monke
         monkeypatch.setenv("DISPLAY", screen.name)
         with imported(script) as module:
             game = getattr(module, name.title())
-            play_in_a_window(game, script, kind, key, tmp_path / "shot.png", name != "snack")
+            play_in_a_window(game, script, kind, key, tmp_path / "shot.png", name not in ("snack", "platformer"))
 
 
 def test_the_smallest_game_is_forty_lines_and_the_readme_has_all_of_it():
