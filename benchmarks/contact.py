@@ -47,7 +47,7 @@ class Fairground(tw.Game):
         self.table = self.world.spawn(Turntable())
 
     def on_join(self, player: tw.Player) -> None:
-        passenger = self.world.spawn(Passenger(pos=self.table.pos + (60, 0)), owner=player)
+        passenger = self.world.spawn(Passenger(pos=self.table.pos + Vector2(60, 0)), owner=player)
         passenger.attach(self.table)
 
 
@@ -179,4 +179,6 @@ if __name__ == "__main__":
         print(json.dumps(results))
     else:
         for name, figures in results.items():
-            print(f"{name:28}" + "; ".join(f"{value:.2f} {unit}" for unit, value in figures.items()))
+            print(
+                f"{name:28}" + "; ".join(f"{value:.2f} {unit}" for unit, value in figures.items())
+            )

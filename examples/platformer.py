@@ -102,13 +102,16 @@ class Lift(Thing):
 
 
 class Coin(Thing):
-    """Those who are near predict it, so it goes the moment that it is touched."""
+    """Those who are near predict it, so it goes the moment that it is touched.
 
-    predicted_by = tw.Near(150)
+    The radius is more than a hero's, so that the other heroes who are predicted can take it too.
+    """
+
+    predicted_by = tw.Near(300)
 
 
 class Crown(Thing):
-    predicted_by = tw.Near(150)
+    predicted_by = tw.Near(300)
 
     SIZE = (18, 10)
 
@@ -160,7 +163,11 @@ class Hero(Thing):
         feet = self.box()
         for lift in self.world.all(Lift, level=self.level) if drop >= 0 else ():
             top = lift.box()
-            if top.left < feet.right and feet.left < top.right and -3 < top.top - feet.bottom <= drop:
+            if (
+                top.left < feet.right
+                and feet.left < top.right
+                and -3 < top.top - feet.bottom <= drop
+            ):
                 return lift
         return None
 
@@ -199,7 +206,7 @@ class Platformer(tw.Game):
                 self.world.spawn(Coin(level=level, pos=Vector2(cell.center)))
 
     def on_join(self, player: tw.Player) -> None:
-        start = Vector2(next(cells(0, "S")).center) + (player.id % 4 * 40, 0)
+        start = Vector2(next(cells(0, "S")).center) + Vector2(player.id % 4 * 40, 0)
         self.world.spawn(Hero(pos=start), owner=player)
 
     def step(self, dt: float) -> None:
@@ -211,7 +218,9 @@ SKIES = [(126, 184, 230), (44, 36, 66)]
 STONES = [(92, 128, 76), (104, 92, 128)]
 
 
-def draw(screen: pygame.Surface, font: pygame.Font, client: tw.Client[Platformer], me: Hero) -> None:
+def draw(
+    screen: pygame.Surface, font: pygame.Font, client: tw.Client[Platformer], me: Hero
+) -> None:
     view = client.view
     screen.fill(SKIES[me.level])
     for wall in WALLS[me.level]:

@@ -212,3 +212,35 @@ def test_near_needs_a_radius_and_a_position():
         tw.Near(0)
     with pytest.raises(tw.DeclarationError, match="Near needs a position"):
         type("Score", (tw.Entity,), {"predicted_by": tw.Near(5)})
+
+
+def test_a_player_who_turns_round_is_never_drawn_much_faster_than_they_run():
+    sim, runner, watcher = walking([0, 0], Runner)
+    sim.game.world.all(Walker)[1].teleport(x=-40)
+    drawn = []
+    for dx in (1, -1, 1, -1):
+        runner.update(Keys(dx=dx))
+        drawn += [places(watcher)[0] for _ in frames(sim, 0.4)]
+    assert max(abs(b - a) for a, b in pairwise(drawn)) < 3 * STEP
+
+
+def test_a_wrongly_guessed_pick_up_is_faded_back():
+    class Flag(Coin):
+        predicted_by = "all"
+
+    class Bearer(Runner):
+        def control(self, controls, dt):
+            self.x += controls.dx * SPEED * dt
+            for flag in self.world.all(Flag):
+                if abs(flag.x - self.x) < 5:
+                    flag.attach(self)
+
+    sim, runner, watcher = walking([0, -300], Bearer, [Flag], link=STEADY)
+    flag = sim.game.world.spawn(Flag(x=115))
+    sim.run(0.5)
+    drawn = []
+    for dx in (1, -1):
+        runner.update(Keys(dx=dx))
+        drawn += [watcher.view.get(flag.id).x for _ in frames(sim, 0.5)]
+    assert max(drawn) > 125 and drawn[-1] == flag.x == 115
+    assert max(abs(b - a) for a, b in pairwise(drawn)) < 2 * STEP

@@ -1,6 +1,7 @@
 """The examples, the tutorial and what `tickwire new` writes, played in real windows."""
 
 import contextlib
+import json
 import re
 import subprocess
 import sys
@@ -81,7 +82,9 @@ def test_an_example_is_played_with_the_keyboard(name, kind, key, tmp_path, monke
         monkeypatch.setenv("DISPLAY", screen.name)
         with imported(script) as module:
             game = getattr(module, name.title())
-            play_in_a_window(game, script, kind, key, tmp_path / "shot.png", name not in ("snack", "platformer"))
+            play_in_a_window(
+                game, script, kind, key, tmp_path / "shot.png", name not in ("snack", "platformer")
+            )
 
 
 def test_the_smallest_game_is_forty_lines_and_the_readme_has_all_of_it():
@@ -354,3 +357,17 @@ def test_the_net_graph_has_the_links_figures():
         assert 10 < shown["Delay"] < 150
     with pytest.raises(TypeError, match=r"pygame surface.*not on a str"):
         tw.draw_net_graph(client, "screen")
+
+
+@pytest.mark.slow
+def test_things_that_touch_in_the_platformer_hide_a_bad_link():
+    command = [sys.executable, ROOT / "benchmarks" / "contact.py", "--seconds", "7", "--json"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    results = json.loads(output.splitlines()[-1])
+    for name in [each for each in results if each.startswith(("riding", "carrying"))]:
+        assert results[name]["px from its place"] <= 1, name
+        assert results[name]["% of ticks corrected"] <= 0.5, name
+    assert results["pushing a player"]["px inside"] <= 2
+    assert results["pushing a player"]["corrections/s"] <= 1
+    assert results["taking coins"]["frames drawn once touched"] <= 2
+    assert results["a door"]["frames of the wrong level"] == 0

@@ -30,10 +30,12 @@ class ErrorSmoother:
 
     def hide(self, before: State, after: State, now: float) -> None:
         """Go on drawing as if `before` had not just become `after`, unless that is a teleport."""
-        if before[TELEPORTS] != after[TELEPORTS]:
-            self._error = []
-        elif before != after:
-            self._error, self._began = self._layout.error(self.apply(before, now), after), now
+        if before != after:
+            self._start(self.apply(before, now), after, now)
+
+    def _start(self, shown: State, true: State, now: float) -> None:
+        is_teleport = shown[TELEPORTS] != true[TELEPORTS]
+        self._error, self._began = [] if is_teleport else self._layout.error(shown, true), now
 
     def apply(self, state: State, now: float) -> State:
         if self.is_over(now):
@@ -46,29 +48,30 @@ class ErrorSmoother:
 
 
 class SteadySmoother(ErrorSmoother):
-    """For a type with a `CorrectionRule`, which has momentum, so that a jerk is easily seen.
+    """Fades the corrections of a predicted entity, at no more than a given speed.
 
     The usual fade starts at a speed that grows with the error. Here a large error is first reduced
-    at the rule's speed, until it is small enough for the usual fade to start no faster than that.
+    at the given speed, until it is small enough for the usual fade to start no faster than that.
     """
 
     def __init__(self, shape: ClassShape, entity: Any) -> None:
         super().__init__(shape.layout)
-        assert shape.correction_rule
-        self._rule, self._entity = shape.correction_rule, entity
-        gliding = list(shape.layout.gliding)
-        self._position = [gliding.index(at) for at in shape.position_lanes() if at in gliding]
-        self._rates = [gliding.index(at) for at in self._rule.rate_lanes if at in gliding]
-        self._steady_seconds = 0.0
+        self._shape, self._entity = shape, entity
+        self._speed = self._steady_seconds = 0.0
 
-    def hide(self, before: State, after: State, now: float) -> None:
-        super().hide(before, after, now)
-        if before == after or not self._error:
-            return
-        for at in self._rates:
-            self._error[at] = 0.0
-        distance = math.hypot(*(self._error[at] for at in self._position))
-        needed = distance / speed if (speed := self._rule.speed(self._entity)) > 0 else 0.0
+    def restart(self, shown: State, true: State, now: float, speed: float) -> None:
+        """Fade from `shown`. A `CorrectionRule` overrides `speed`, and 0 keeps that of a fade that
+        is under way.
+        """
+        rule, gliding = self._shape.correction_rule, self._layout.gliding
+        speed = speed or (0.0 if self.is_over(now) else self._speed)
+        self._speed = speed = rule.speed(self._entity) if rule else speed
+        self._start(shown, true, now)
+        error = dict(zip(gliding, self._error, strict=False))
+        if rule:
+            self._error = [0.0 if at in rule.rate_lanes else each for at, each in error.items()]
+        distance = math.hypot(*(error.get(at, 0.0) for at in self._shape.position_lanes()))
+        needed = distance / speed if speed > 0 else 0.0
         self._steady_seconds = min(max(needed - FADE_SECONDS / 2, 0.0), _MOST_STEADY_SECONDS)
         self._seconds = self._steady_seconds + FADE_SECONDS
 
@@ -76,7 +79,3 @@ class SteadySmoother(ErrorSmoother):
         steady, tail = self._steady_seconds, FADE_SECONDS / 2
         left = steady - seconds + tail if seconds < steady else tail * error_left(seconds - steady)
         return float(left / (steady + tail))
-
-
-def smoother_for(shape: ClassShape, entity: Any) -> ErrorSmoother:
-    return SteadySmoother(shape, entity) if shape.correction_rule else ErrorSmoother(shape.layout)

@@ -10,11 +10,14 @@ snapshot. The simulation is not changed. The delay is left out wherever it would
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tickwire.client.predicted_entity import PredictedEntity
 from tickwire.client.predicted_world import PredictedWorld
 from tickwire.codec.lanes import State
 from tickwire.game.declaration_warnings import names_used
+from tickwire.game.history import NEVER
 from tickwire.game.queries import displacement
 from tickwire.game.schema.shape import TELEPORTS
 
@@ -29,6 +32,17 @@ changes an acceleration. This ratio lies between.
 _MOST_VOTES = 3
 _LEAD_SECONDS, _SPEED_SECONDS = 0.3, 5.0
 """The time constants with which the lead is averaged, and with which a top speed is forgotten."""
+_FADE_SHARE, _MOMENTUM_FADE_SHARE = 1.5, 0.3
+"""A wrong guess is faded at these multiples of the entity's speed. With momentum, a jerk shows."""
+
+
+class GuessedPath(NamedTuple):
+    """Where a guess had put an entity: half way through the lead, and at its end."""
+
+    entity: PredictedEntity
+    guess: State
+    ticks: tuple[int, int]
+    states: tuple[State, State]
 
 
 class GuessDelays:
@@ -36,8 +50,8 @@ class GuessDelays:
 
     def __init__(self, world: PredictedWorld) -> None:
         shapes = world.schema.shapes
-        is_guessed = any(shape.is_shared and shape.controlled for shape in shapes)
-        self.applies = is_guessed and not (
+        self._has_guesses = any(shape.is_shared and shape.controlled for shape in shapes)
+        self.applies = self._has_guesses and not (
             any(shape.in_past for shape in shapes) or "as_seen_by" in names_used(shapes)
         )
         self._world = world
@@ -45,18 +59,40 @@ class GuessDelays:
         self._votes = [int(shape.correction_rule is not None) for shape in shapes]
         """By type, the recent wrong guesses that showed momentum, less those that did not."""
 
-    def note_wrong_guess(self, each: PredictedEntity, old: list[State], ticks: list[int]) -> None:
-        """It was predicted as `old` at those two ticks: half way through the lead, and its end."""
-        half, whole = (_distance(each, old[n], each.at(ticks[n])) for n in (0, 1))
+    def guessed_paths(self, tick: int) -> list[GuessedPath]:
+        """Call before a snapshot is taken in, with the tick that has been predicted."""
+        world = self._world
+        middle = (world.receiver.newest + tick) // 2
+        return [
+            GuessedPath(each, each.guess, (middle, tick), (each.at(middle), each.at(tick)))
+            for each in (world.having("control") if self._has_guesses else ())
+            if each.guess
+        ]
+
+    def note_replay(self, paths: list[GuessedPath]) -> float:
+        """Compare those with the new ones. Returns the speed at which to fade the errors, or 0."""
+        world, speed = self._world, 0.0
+        for each, guess, (middle, tick), old in paths:
+            new = each.at(middle), each.at(tick)
+            if new == old or each.died != NEVER or each.id not in world.predicted:
+                continue
+            if each.guess != guess:
+                self._vote(each, old, new)
+                self._note_speed(each, tick)
+                each.delay = self._wanted(each)  # The correction's fade hides this jump too.
+            share = _MOMENTUM_FADE_SHARE if self._votes[each.table.index] > 0 else _FADE_SHARE
+            travel = max(_distance(each, *old), _distance(each, *new))
+            speed = max(speed, share * travel / max(tick - middle, 1) / world.schema.dt)
+        return speed
+
+    def _vote(self, each: PredictedEntity, old: Sequence[State], new: Sequence[State]) -> None:
+        half, whole = (_distance(each, a, b) for a, b in zip(old, new, strict=True))
         if half and whole:
             has_momentum = whole > _MOMENTUM * half
             if rule := each.table.shape.correction_rule:  # Its velocity tells for certain.
-                pairs = (old, [each.at(tick) for tick in ticks])
-                has_momentum = any(a[at] != b[at] for a, b in pairs for at in rule.rate_lanes)
+                has_momentum = any(a[at] != b[at] for a, b in (old, new) for at in rule.rate_lanes)
             votes = self._votes[each.table.index] + (1 if has_momentum else -1)
             self._votes[each.table.index] = min(max(votes, -_MOST_VOTES), _MOST_VOTES)
-        self._note_speed(each, ticks[1])
-        each.delay = self._wanted(each)  # The correction's fade hides this jump too.
 
     def update(self, tick: int, seconds: float) -> None:
         """Call on each frame, with the tick that has been predicted and the frame's length."""
@@ -81,7 +117,8 @@ class GuessDelays:
         is_still = not each.guess or each.guess == schema.controls.let_go(each.guess)
         full = self._lead - shape.motion.extrapolate / schema.dt
         reach = self._top_speed * self._lead
-        if is_still or full <= 0 or not reach or self._votes[each.table.index] > 0:
+        has_momentum = self._votes[each.table.index] > 0
+        if is_still or has_momentum or full <= 0 or not (reach and self.applies):
             return 0.0
         place, nearest = shape.position_of(each.entity), _CLEAR * reach
         for other in self._world.living():

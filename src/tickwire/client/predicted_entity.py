@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from tickwire.client.delayed_changes import DelayedChanges
-from tickwire.client.error_smoothing import smoother_for
+from tickwire.client.error_smoothing import SteadySmoother
 from tickwire.client.shared_locals import SharedLocals
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import store_of
@@ -48,7 +48,7 @@ class PredictedEntity:
         self.delayed = DelayedChanges(table.shape)
         self.history = Track(self.layout)
         """This has a state only for the ticks that changed it."""
-        self.fade = smoother_for(table.shape, entity)
+        self.fade = SteadySmoother(table.shape, entity)
         self.locals = SharedLocals(entity)
 
     @property

@@ -10,6 +10,7 @@ Another player's entity is run with a *guess* at their input: the last one that 
 from collections import deque
 from collections.abc import Callable
 
+from tickwire.client.correction_fades import CorrectionFades
 from tickwire.client.effects import EffectLog
 from tickwire.client.fix_sender import FixSender
 from tickwire.client.guess_delays import GuessDelays
@@ -45,7 +46,7 @@ class Predictor:
         """By tick, the commands for the ticks that no snapshot has reached."""
         self._large_value_ticks = world.schema.ticks(_LARGE_VALUE_SECONDS)
         self._old_commands: deque[InputCommand] = deque(maxlen=self._large_value_ticks)
-        self._effects, self._players = effects, view.role.players
+        self._view, self._effects, self._players = view, effects, view.role.players
         self._grid_tables = [table for table in world.tables if table.shape.grids]
         self._must_replay = False
         self._fixes = FixSender(world)
@@ -82,26 +83,20 @@ class Predictor:
         self._must_replay |= world.update_time_scale()
         self._fixes.note_pause()
         self.tick, predicted_to = max(self.tick, tick), min(self.tick, self._stopped_at - 1)
-        drawn = min(max(drawn, tick), self.tick)
-        before = {each.id: (each, each.drawn(drawn)) for each in world.living()}
-        ticks = [(tick + self.tick) // 2, self.tick]
-        guessed = world.having("control") if self.delays.applies else []
-        guesses = [(each, each.guess, [each.at(at) for at in ticks]) for each in guessed]
+        fades = CorrectionFades(world, self._view, min(max(drawn, tick), self.tick), now)
+        guessed = self.delays.guessed_paths(self.tick)
         differs = self.reconciler.examine(predicted_to, enabled)
         world.take_snapshot(tick)
         self._fixes.take_server_changes()
         self.commands = {at: command for at, command in self.commands.items() if at > tick}
         if differs or is_new_level or self._must_replay or self._stopped_at <= tick:
             self._replay(tick)
-        for each, guess, states in guesses:
-            if each.guess != guess and each.died == NEVER and each.id in world.predicted:
-                self.delays.note_wrong_guess(each, states, ticks)
+            speed = self.delays.note_replay(guessed)
+            if not is_new_level:
+                fades.start(speed)
+        elif self._fixes.applies:
+            fades.start(0.0)
         for each in world.living():
-            if each.id in before and not is_new_level:
-                each.fade = before[each.id][0].fade
-                after = each.drawn(drawn)
-                shown = each.on_carrier_of(after, before[each.id][1], self.tick)
-                each.fade.hide(shown, after, now)
             each.history.forget_before(tick - (self._large_value_ticks if each.layout.blobs else 1))
         world.unhide(tick)
 

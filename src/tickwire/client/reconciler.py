@@ -182,7 +182,7 @@ class Reconciler:
         is_explained = self._guessed_wrong >= self.reports[0].tick
         if len(self.reports) == _REPORTS_KEPT and is_recent and not is_explained:
             self._has_warned = True
-            advice = "'tickwire check' may find why"
+            advice = "'tickwire lab' may find why"
             log.warning("prediction is steadily wrong, as at %s. %s", self.reports[-1], advice)
 
 

@@ -1,0 +1,38 @@
+"""Starts the fades that hide one snapshot's corrections."""
+
+from tickwire.client.predicted_entity import PredictedEntity
+from tickwire.client.predicted_world import PredictedWorld
+from tickwire.client.view import View
+from tickwire.codec.lanes import State
+from tickwire.game.riders import StoredPose, on_carrier
+
+
+class CorrectionFades:
+    """Make one before a snapshot is taken in, and call `start` after any replay."""
+
+    def __init__(self, world: PredictedWorld, view: View, time: float, now: float) -> None:
+        """`time` is the tick that the last frame showed."""
+        self._world, self._view, self._time, self._now = world, view, time, now
+        self._before = {each.id: (each, each.drawn(time)) for each in world.living()}
+
+    def start(self, speed: float) -> None:
+        """`speed` limits how fast any of them moves an entity, unless it is 0. With one speed for
+        all, things that touch are not drawn inside each other on the way.
+        """
+        for each in self._world.living():
+            if each.id in self._before:
+                each.fade, before = self._before[each.id][0].fade, self._before[each.id][1]
+                if (after := each.drawn(self._time)) != before:
+                    each.fade.restart(self._shown(each, before, after), after, self._now, speed)
+
+    def _shown(self, each: PredictedEntity, before: State, after: State) -> State:
+        """How it was drawn, relative to the carrier that it now has, as that was drawn."""
+        shown, converter = each.fade.apply(before, self._now), each.table.converter
+        if converter is None or shown[-1] == after[-1]:
+            return shown
+        cells = on_carrier(self._find_pose, converter, converter.cells_in(shown), after[-1])
+        moved: State = converter.with_cells(shown, cells)
+        return moved
+
+    def _find_pose(self, id: int) -> StoredPose | None:
+        return self._view.find_pose(id) or self._world.find_pose(id)
