@@ -4,7 +4,7 @@ import random
 
 import chromium
 import pytest
-from quarry_game import Digger, Fly, Item, Quarry, Tile, Vec
+from quarry_game import Bat, Digger, Fly, Item, Quarry, Tile, Vec
 
 import tickwire as tw
 from tickwire.web import Bundle, site
@@ -209,3 +209,11 @@ def test_a_page_reads_the_time_scale(quarry):
     edit(lambda game: setattr(game, "time_scale", 0.25))
     page.wait_for_function("change('time_scale')")
     assert page.evaluate("[game.time_scale, change('time_scale').new]") == [0.25, 0.25]
+
+
+def test_a_page_sees_a_rider_move_with_its_carrier(quarry):
+    page, edit = quarry
+    assert page.evaluate("(window.bat = client.view.all('Bat')[0]).attached_to") is None
+    edit(lambda game: game.world.all(Bat)[0].attach(game.world.all(Digger)[0]))
+    edit(lambda game: game.world.all(Digger)[0].teleport(pos=Vec(10, 20)))
+    page.wait_for_function("bat.attached_to === me && bat.position.join() === '13,17'")

@@ -133,6 +133,7 @@ def steps(places):
     return [math.dist(*pair) for pair in pairwise(places)]
 
 
+@pytest.mark.slow
 def test_a_rider_and_what_it_holds_keep_their_places_on_a_turning_platform():
     scene = Scene(Turning)
     scene.game.world.spawn(Crate())
@@ -222,6 +223,7 @@ def test_a_players_own_hero_follows_a_carrier_that_they_cannot_see():
     assert own.attached_to is None and 0 <= sim.game.lift.x - own.x < 20 * SPEED
 
 
+@pytest.mark.slow
 def test_a_rider_is_never_drawn_at_its_offset_while_carriers_come_and_go():
     class Tight(Fair):
         send_budget = 1500

@@ -62,7 +62,9 @@ def owned(world, cls):
     return [e for game in world.games for e in game.world.all(cls) if game.zone.owns(e)]
 
 
-@pytest.mark.parametrize("offset", [-80, 80, 500])
+@pytest.mark.parametrize(
+    "offset", [80, *(pytest.param(n, marks=pytest.mark.slow) for n in (-80, 500))]
+)
 def test_riders_keep_their_places_across_a_border(world, offset):
     (sailor,) = owned(world, Sailor)
     ferry = sailor.world.spawn(Ferry(x=900 - abs(offset)))

@@ -28,28 +28,38 @@ class _CarrierBlend:
         """`before` is how it was last drawn, and `start` is that relative to its new carrier."""
         self.before, self.began, self.teleports = before, now, true[TELEPORTS_CELL]
         self._layout, self._start, self._error = layout, start, layout.error(start, true)
-        self.lags: list[float] = []
+        self.lags = [0.0] * len(self._error)
         """For each lane that glides, the difference of time that explains its error, or 0."""
+        self.measured_at = now
 
     def measure(self, drifted: Cells, now: float) -> None:
-        """`drifted` is where the entity would be by now, had it kept its old carrier."""
-        drifts = self._layout.error(drifted, self._start)
+        """`drifted` is where the entity would be by now, had it kept its old carrier.
+
+        It is called on each frame until it finds a lag, since a late packet can stall the carriers.
+        """
+        drifts, errors = self._layout.error(drifted, self._start), self._left(self.measured_at)
         lags = [
-            abs(error / drift) * (now - self.began) if drift else 0.0
-            for error, drift in zip(self._error, drifts, strict=True)
+            abs(error / drift) * (now - self.measured_at) if drift else 0.0
+            for error, drift in zip(errors, drifts, strict=True)
         ]
         self.lags = [lag if FADE_SECONDS < 2 * lag < 2 * _LONGEST_LAG else 0.0 for lag in lags]
+        if any(self.lags):
+            self._error, self.began = errors, self.measured_at
+        self._start, self.measured_at = drifted, now
 
     def is_over(self, now: float) -> bool:
         return now - self.began >= max(2 * max(self.lags, default=0), FADE_SECONDS)
 
     def apply(self, cells: Cells, now: float) -> Cells:
+        return self._layout.displace(cells, self._left(now), 1.0)
+
+    def _left(self, now: float) -> list[float]:
         seconds, error = now - self.began, self._error.copy()
         for at, lag in enumerate(self.lags):
             left = max(1 - seconds / (2 * lag), 0) if lag else 0
             gently = left * left * (3 - 2 * left)
             error[at] *= gently if lag else error_left(min(seconds, FADE_SECONDS))
-        return self._layout.displace(cells, error, 1.0)
+        return error
 
 
 class CarrierBlends:
@@ -92,6 +102,6 @@ class CarrierBlends:
         blend: _CarrierBlend = old
         if blend.teleports != true[TELEPORTS_CELL] or now < blend.began:
             return None
-        if not blend.lags and now > blend.began:
+        if not any(blend.lags) and now > blend.measured_at:
             blend.measure(converted(blend.before), now)
         return None if blend.is_over(now) else blend
