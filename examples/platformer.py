@@ -20,8 +20,8 @@ LEVELS = [
     """
     #............................#
     #............................#
-    #.o.o.........o..o..o......D.#
-    ######....................####
+    #....o.o......o..o..o......D.#
+    #....###..................####
     #............................#
     #............................#
     #............................#
@@ -194,7 +194,7 @@ class Platformer(tw.Game):
     interest = tw.Group("level")
 
     def on_start(self) -> None:
-        for pos, velocity, period in [((112, 470), (0, -60), 5.4), ((250, 102), (180, 0), 2.9)]:
+        for pos, velocity, period in [((96, 474), (0, -60), 6.2), ((310, 102), (180, 0), 2.6)]:
             motion = {"velocity": Vector2(velocity), "period": period, "left": period}
             self.world.spawn(Lift(pos=Vector2(pos), **motion))
         self.world.spawn(Crown(pos=Vector2(next(cells(0, "C")).midbottom) - (0, 5)))

@@ -442,3 +442,28 @@ def test_a_predicted_despawn_leaves_a_predicted_rider_where_it_is():
     films = [scene.film(0.7, lambda view: view.all(Rower)[0].x, holds=h) for h in (True, False)]
     assert all(0 <= b - a <= 1.2 * SPEED for a, b in pairwise(films[0][0] + films[1][0]))
     assert films[1][0][-1] == scene.game.hero.x > 100 and scene.actor.stats.corrections == 0
+
+
+@pytest.mark.parametrize("share", [1, 0.2])
+def test_a_gunner_can_aim_the_turret_that_they_ride_by_assignment(share):
+    class Gunner(Hero):
+        def control(self, controls, dt):
+            self.attach(turret := self.world.all(Lift)[0])
+            turret.angle += (controls.dx - turret.angle) * share
+
+    class Tower(tw.Game):
+        controls, entities, spin = Controls, (Lift, Gunner), 0
+
+        def on_join(self, player):
+            self.world.spawn(Gunner(x=self.world.spawn(Lift()).x), owner=player)
+
+    sim = Simulation(Tower, seed=1)
+    client = sim.join(Link.named("bad"))
+    sim.run(2)
+    (turret,) = sim.game.world.all(Lift)
+    for aim, seconds in ((1, 3), (-1, 1)):
+        client.update(Controls(dx=aim))
+        for _ in range(seconds * 60):
+            sim.run(1 / 60)
+            assert abs(turret.angle) < 1.01
+        assert turret.angle == pytest.approx(aim, abs=0.01)

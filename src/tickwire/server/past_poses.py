@@ -1,5 +1,6 @@
 """Puts entities where they were in the past while some game code runs, and then puts them back."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from tickwire.codec.lanes import State
@@ -43,15 +44,17 @@ class PastPoses:
         """The tables in which only the pose need be touched, so that no collection is encoded."""
         self.moved: dict[int, _Moved] = {}
 
-    def move(self, entity: Any, past: State) -> None:
-        """Give it the pose of this state, unless it has teleported since. It keeps its carrier."""
+    def move(self, entity: Any, past: State, kept: Collection[int] = ()) -> None:
+        """Give it the pose of this state, unless it has teleported since. It keeps its carrier, and
+        the lanes in `kept`.
+        """
         table = self._store.table_of(entity)
         present, lanes = self._save(table, entity), self._lanes[table.index]
         if past[TELEPORTS] != present[TELEPORTS]:
             if teleport_count(past[TELEPORTS]) != teleport_count(present[TELEPORTS]):
                 return
             past = state_on_carrier(self._store, table.index, past, present[-1])
-        placed = spliced(present, past, lanes)
+        placed = spliced(present, past, [at for at in lanes if at not in kept])
         self.moved[entity.id] = _Moved(entity, lanes, present, placed)
         self._load(table, entity, placed)
 
@@ -66,23 +69,27 @@ class PastPoses:
         else:
             table.load(entity, state)
 
-    def restore(self) -> None:
+    def restore(self) -> dict[int, set[int]]:
+        """Returns, by id, the lanes of the fields that were changed in the meantime."""
         moved, self.moved = self.moved, {}
-        for each in moved.values():
-            if row_of(each.entity) >= 0:
-                self._restore(*each)
+        return {id: self._restore(*each) for id, each in moved.items() if row_of(each.entity) >= 0}
 
-    def _restore(self, entity: Any, lanes: list[int], present: State, placed: State) -> None:
+    def _restore(self, entity: Any, lanes: list[int], present: State, placed: State) -> set[int]:
         table, layout = self._store.table_of(entity), shape_of(entity).layout
         now = self._save(table, entity)
         if table.converter is not None and now[-1] != present[-1]:
-            return  # It was given another carrier, from where it had been put.
+            return set()  # It was given another carrier, from where it had been put.
         items, teleported = list(now), now[TELEPORTS] != present[TELEPORTS]
         for at in lanes:
             if not (pushed := now[at] - placed[at]):
                 items[at] = present[at]
-            elif not teleported:
+            elif not teleported and placed[at] != present[at]:
                 items[at] = layout.lanes[at].moved(present[at], pushed)
         state, is_pushed = tuple(items), any(items[at] != present[at] for at in lanes)
         # Blending a state with itself gives a rotation that was pushed its unit length again.
         self._load(table, entity, layout.blend(state, state, 0.0, state) if is_pushed else state)
+        if not is_pushed:
+            return set()
+        changed = {at for at in lanes if now[at] != placed[at]}
+        spans = table.shape.lanes_of.values()
+        return {at for span in spans if not changed.isdisjoint(span) for at in span}

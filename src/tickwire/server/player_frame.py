@@ -2,6 +2,9 @@
 
 A client predicts a rider against the carrier that it draws, which is in the past unless it predicts
 that too. With the carrier put in that same place here, both ends compute the same world position.
+
+A field of the carrier that the rider *steers*, as a gunner does a turret's angle, stays in the
+present. Otherwise each change would be worked out from an old value, and it would swing ever wider.
 """
 
 from collections.abc import Callable
@@ -15,6 +18,9 @@ from tickwire.game.store import Store
 from tickwire.server.past_poses import PastPoses
 from tickwire.server.rewind import Rewind
 
+_STEERED_SECONDS = 2.0
+"""A field counts as steered for this long after a rider's code has changed it."""
+
 
 class PlayerFrame:
     """Moves the carriers under the entity whose code is running, until the next one's runs."""
@@ -22,14 +28,28 @@ class PlayerFrame:
     def __init__(self, store: Store, rewind_for: Callable[[Player], Rewind | None]) -> None:
         self._store, self._rewind_for = store, rewind_for
         self._poses = PastPoses(store)
+        self._actor = 0
+        self._steered: dict[tuple[int, int], dict[int, int]] = {}
+        """By the ids of a rider and its carrier, and then by lane, the tick at which that ends."""
 
     def begin_tick(self) -> None:
+        for key, lanes in list(self._steered.items()):
+            self._steered[key] = {
+                at: end for at, end in lanes.items() if end > self._store.role.tick
+            }
+            if not self._steered[key]:
+                del self._steered[key]
         if self._store.rider_tables:
             self._store.role.on_act = self._act
 
     def _act(self, entity: Any) -> None:
         if self._poses.moved:
-            self._poses.restore()
+            end = self._store.role.tick + self._store.schema.ticks(_STEERED_SECONDS)
+            for id, lanes in self._poses.restore().items():
+                if lanes:
+                    self._steered.setdefault((self._actor, id), {}).update(
+                        dict.fromkeys(lanes, end)
+                    )
         if entity is not None and carrier_id(entity):
             self._place_carriers(entity, entity, None)
 
@@ -49,7 +69,8 @@ class PlayerFrame:
         if drawn and (rewind := self._rewind_for(player)):
             for carrier in reversed(drawn):
                 if carrier.id not in self._poses.moved and (past := rewind.drawn_state(carrier)):
-                    self._poses.move(carrier, past)
+                    self._actor = actor.id
+                    self._poses.move(carrier, past, self._steered.get((actor.id, carrier.id), ()))
 
     def _player_of(self, actor: Any) -> Player | None:
         """The player who predicts this entity as their own, or as their spawn."""
