@@ -118,6 +118,16 @@ def make_game(features, record):
     class Post(Thing):
         predicted_by = SHARING[features.shared]
         hits: int
+        chimes: int
+
+        def step(self, dt):
+            if self.chimes and self.game.tick % 10 == 0:
+                self.chimes -= 1
+                self.chime()
+
+        @tw.effect
+        def chime(self):
+            pass
 
     class Hat(Thing):
         """Each rides on a hero, 5 to its right."""
@@ -248,6 +258,8 @@ class Trial:
         self.rng, self.numbers = random.Random(seed), itertools.count(1)
         self.is_playing = self.is_calling = False
         self.goals, self.has_just_fired, self.requests = {}, {}, defaultdict(list)
+        self.chimes = Counter()
+        """By client, post and kind of event, how many there have been."""
         self.drawn = {}
         """By shot, the time that its player had drawn."""
         for _ in range(features.nodes):
@@ -261,6 +273,9 @@ class Trial:
 
     def owned(self, cls):
         return [e for game in self.world.games for e in game.world.all(cls) if game.zone.owns(e)]
+
+    def middle_posts(self):
+        return [post for post in self.owned(self.post) if abs(post.x - BORDER) + abs(post.y - BORDER) < 70]
 
     def own(self, client):
         return next((e for e in client.view.all(self.hero) if e.owner is client.player), None)
@@ -294,6 +309,9 @@ class Trial:
 
     def play(self, client):
         rng, hero = self.rng, self.own(client)
+        for event in client.events:
+            if isinstance(event, tw.Raised | tw.Cancelled):
+                self.chimes[client, event.effect.source.id, type(event)] += 1
         if not self.is_playing or hero is None:
             return Controls()
         if not any(toward(hero, self.goals.setdefault(client, (LOW, LOW))).values()):
@@ -318,6 +336,8 @@ class Trial:
 
     def play_out(self):
         self.run(0.5)
+        for post in self.middle_posts():
+            post.chimes = 6
         self.is_playing = self.is_calling = self.record.edits_posts = True
         self.run(4)
         # A reliable call can be lost when its zone moves to another node, so none is made then.
@@ -379,6 +399,9 @@ class Trial:
         players = [client.player.id for client in self.clients]
         for client in self.clients:
             me = self.own(client)
+            for post in self.middle_posts():
+                counts = [self.chimes[client, post.id, kind] for kind in (tw.Raised, tw.Cancelled)]
+                assert counts == [6, 0], "an effect runs once, whichever zone raises it"
             for seen in client.view.all(self.post) + client.view.all(self.hero):
                 if seen is me or (seen.owner and seen.owner.id not in players):
                     continue

@@ -9,6 +9,7 @@ from tickwire.cluster.zones.zone_seats import KEPT_SECONDS, ZoneSeats
 from tickwire.game.handles import id_of
 from tickwire.game.json_values import whole
 from tickwire.game.role import RpcCall
+from tickwire.game.schema.ids import NOBODY, PLAYER_SLOTS
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_handling import check_client_call
@@ -25,6 +26,8 @@ class _ForwardedCall(NamedTuple):
     rpc: RpcSignature
     arguments: RpcArguments
     to: list[int] | None
+    slot: int
+    """For an effect, who may have predicted it, so that they do not run it again."""
 
 
 class RpcForwarder:
@@ -36,9 +39,10 @@ class RpcForwarder:
 
     def note(self, call: RpcCall) -> dict[str, Any]:
         """Remember a call that was made here. Returns the item to send to other zones."""
-        target, rpc, arguments, to, _ = call
+        target, rpc, arguments, to, slot = call
         ids = None if to is None else [player.id for player in to]
-        self._remember(_ForwardedCall(tick := self._store.role.tick, target, rpc, arguments, ids))
+        tick = self._store.role.tick
+        self._remember(_ForwardedCall(tick, target, rpc, arguments, ids, slot))
         return {
             "kind": "call",
             "tick": tick,
@@ -46,6 +50,7 @@ class RpcForwarder:
             "target": id_of(target),
             "values": [data.decode("latin-1") for _, data in arguments.values],
             "to": ids,
+            "slot": slot,
         }
 
     def _remember(self, made: _ForwardedCall) -> None:
@@ -64,7 +69,8 @@ class RpcForwarder:
         arguments = RpcArguments([(kind, data.encode("latin-1")) for kind, data in values], [])
         if (here := arguments.among(store)) is not None:
             to = None if item["to"] is None else list(map(whole, item["to"]))
-            self._remember(made := _ForwardedCall(whole(item["tick"]), target, rpc, here, to))
+            slot = whole(item.get("slot", NOBODY), NOBODY, PLAYER_SLOTS) if rpc.effect else NOBODY
+            self._remember(made := _ForwardedCall(whole(item["tick"]), target, rpc, here, to, slot))
             self._deliver(made, list(self._seats.home_periods))
 
     def repeat_for(self, session: Session) -> None:
@@ -73,7 +79,7 @@ class RpcForwarder:
             self._deliver(made, [session])
 
     def _deliver(self, made: _ForwardedCall, sessions: list[Session]) -> None:
-        home_periods, (tick, target, rpc, arguments, to) = self._seats.home_periods, made
+        home_periods, (tick, target, rpc, arguments, to, slot) = self._seats.home_periods, made
         audience = frozenset(
             session
             for session in sessions
@@ -84,4 +90,4 @@ class RpcForwarder:
             call = CallMessage.of(target, rpc, arguments)
             call.tick = self._store.role.tick
             entity = None if target is self._store.game else target
-            self._broadcast.add(OutgoingCall(call, entity, arguments, audience))
+            self._broadcast.add(OutgoingCall(call, entity, arguments, audience, slot=slot))
