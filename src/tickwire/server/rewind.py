@@ -5,7 +5,7 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of, twin_of
 from tickwire.game.field_filter import Wanted, tables_with
-from tickwire.game.history import Track
+from tickwire.game.history import Track, ViewTime
 from tickwire.game.player import Player
 from tickwire.game.riders import StoredPose, carrier_id, frame_of, stored_pose
 from tickwire.game.schema.kinds import Access
@@ -25,6 +25,17 @@ class Rewind(InterpolatedStore):
         self._present = present
         self._player = player
         self._seen: list[dict[int, Any]] = tracks
+        self._made_present: set[tuple[int, int]] = set()
+        """The types and ids of the copies that have been given their present state."""
+        self._just_loaded: set[int] = set()
+        """Loading one looks up those that it names. These ids keep that from going in circles."""
+
+    def look(self, moment: ViewTime) -> None:
+        for type, id in self._made_present:
+            if id in self._shown[type]:
+                self._shown[type][id] = ()  # It no longer has the state of its track.
+        self._made_present.clear()
+        super().look(moment)
 
     def create(self, table: Table, id: int) -> Any:
         entity = super().create(table, id)
@@ -81,7 +92,13 @@ class Rewind(InterpolatedStore):
             return live
         if frame_of(self.find_pose, id) == frame_of(self._present.find_pose, id):
             return live
-        table = self.table_of(entity)
-        table.load(entity, self._present.table_of(live).save(live))
-        self._shown[table.index][entity.id] = ()  # It no longer has the state of its track.
+        if entity.id not in self._just_loaded:
+            table, is_first = self.table_of(entity), not self._just_loaded
+            self._made_present.add((table.index, entity.id))
+            self._just_loaded.add(entity.id)
+            try:
+                table.load(entity, self._present.table_of(live).save(live))
+            finally:
+                if is_first:
+                    self._just_loaded.clear()
         return entity
