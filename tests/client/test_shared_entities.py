@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from contact_game import Coin, Keys, Walker, walking
+from internals import guesses_of
 from support import frames, own
 
 import tickwire as tw
@@ -142,3 +143,54 @@ def test_another_players_effect_runs_once_and_as_soon_as_their_entity_shows_it(l
         gaps.append(near.view.get(1).stomps - len(heard[near]))
     assert heard[near] == heard[far] == Counter(range(1, own(stomper, Stomper).stomps + 1))
     assert link == "bad" or not any(gaps)
+
+
+def test_a_rewind_has_predicted_riders_that_name_each_other():
+    class Raft(tw.Entity):
+        x: float = 0
+        lookout: "Sailor | None" = None
+
+        def step(self, dt):
+            self.x += 1
+
+    class Sailor(tw.Entity):
+        predicted_by = "all"
+
+        x: float = 0
+        crew: "list[Sailor]"
+
+    class Gunner(Walker):
+        def control(self, controls, dt):
+            if controls.vote and self.world.is_authority:
+                seen = self.world.as_seen_by(self.owner)
+                gaps.update(each.x - seen.all(Raft)[0].x for each in seen.all(Sailor)[-1].crew)
+
+    gaps = set()
+    sim, client = walking([0], Gunner, [Raft, Sailor], link=STEADY)
+    raft = sim.game.world.spawn(Raft())
+    crew = [sim.game.world.spawn(Sailor(x=5)) for _ in range(4)]
+    for sailor in crew:
+        sailor.crew, raft.lookout = crew, sailor
+        sailor.attach(raft)
+    sim.run(0.5)
+    client.update(Keys(vote=1))
+    sim.run(0.3)
+    assert {round(gap, 2) for gap in gaps} == {5}
+
+
+def test_an_input_arrives_although_its_entity_first_fills_a_packet():
+    numbers = {f"n{n}": float for n in range(46)}
+    Wide = type("Wide", (Keys,), {"__annotations__": numbers})
+    bags = {f"bag{n}": bytes for n in range(5)}
+    Porter = type("Porter", (Walker,), {"__annotations__": bags})
+    sim, porter, watcher = walking(
+        [0, 1000], Porter, link=STEADY, controls=Wide, interest=tw.Radius(300)
+    )
+    entity = sim.game.world.get(1)
+    for name in bags:
+        setattr(entity, name, sim.game.random.randbytes(180))
+    porter.update(Wide(dx=1, **{name: 1e12 * sim.game.random.random() for name in numbers}))
+    sim.run(0.5)
+    sim.game.world.get(2).teleport(x=entity.x + 60)
+    sim.run(0.4)
+    assert guesses_of(watcher)[1].dx == 1

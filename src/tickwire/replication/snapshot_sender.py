@@ -199,7 +199,7 @@ class SnapshotSender:
                 if count and (full or count == most or (sent + count > own and size > affordable)):
                     break
                 feed.fill(record, header.tick, self._stale_after, lifetime)
-                if at < own and (exact or feed.is_shared) and not self._is_bare:
+                if at < own and (exact or feed.is_shared):
                     self._add_extras(feed, exact, header.tick)
                 if feed.filtered is None and record.gone_ago < 0 and not record.has_extras():
                     feed.cost = packet.write(record) - size
@@ -224,6 +224,10 @@ class SnapshotSender:
         """Add what prediction needs to the record. `exact` says that the client's was wrong."""
         feeds, record = self._feeds, self._packet.record
         if not feeds.is_predicted(feed):
+            return 0
+        if self._is_bare:
+            if feeds.input_for(feed) is not None:
+                feed.input_at = tick + 1  # An ack of this record must not count for the input.
             return 0
         if exact:
             feed.verified = -1
