@@ -84,6 +84,8 @@ class Features:
     """Those that the server picks from. A check may find the game paused."""
     shared: str
     """Who else predicts heroes, crates and flags: nobody, all, or those who are near."""
+    switches: bool
+    """Whether clients turn prediction off and on as they play."""
 
     @classmethod
     def draw(cls, seed):
@@ -96,7 +98,7 @@ class Features:
             teams_on_players=pick([False, False, True]) if migration == "none" else seed % 4 == 1,
             viewpoints=pick([False, False, True]),
             references=pick([False, True, True]),
-            missiles=pick(["none", "spawner", "spawner", "nobody", "past"]),
+            missiles=pick(["none", "spawner", "owner", "nobody", "past"]),
             pets=pick(["none", "owner", "nobody"]),
             subclasses=pick([False, True]),
             owner_changes=pick([False, True]),
@@ -124,6 +126,7 @@ class Features:
             riders=seed % 5 < 2,
             time_scales=pick([(1,), (0, 1, 1), (0, 0.3, 1, 1.5)]),
             shared=pick(["none", "none", "all", "near", "near"]),
+            switches=pick([False, False, True]),
         )
 
     def is_shared(self, thing):
@@ -235,7 +238,8 @@ def make_game(features, after_tick):
         predicted_by = "nobody" if features.pets == "nobody" else "owner"
 
     class Missile(Thing):
-        predicted_by = "nobody" if features.missiles == "nobody" else "owner"
+        if features.missiles in ("nobody", "owner"):
+            predicted_by = features.missiles
         starts_in_past = features.missiles == "past"
         age: int = 0
 

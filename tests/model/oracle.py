@@ -64,7 +64,8 @@ class Oracle:
         name, interest = type(thing).__name__, self.features.interest
         if interest == "none" or name.endswith("Flag") or thing.owner is player:
             return True
-        is_predicted = name.endswith("Missile") and self.features.missiles == "spawner"
+        by_spawner = ["spawner"] if thing.owner else ["spawner", "owner"]
+        is_predicted = name.endswith("Missile") and self.features.missiles in by_spawner
         if is_predicted and thing.spawner == player.id:
             return True
         near = any(

@@ -90,6 +90,11 @@ class Script:
             self.oracle.check_frame(client)
             self.predictions.check_frame(client, self.sim.now)
             self.check_order(client)
+        is_off = (
+            self.features.switches
+            and (int(4 * self.sim.now) + self.identities[client].key[0]) % 3 == 0
+        )
+        client.tuning.prediction = self.is_still or not is_off
         always = {"weapon": 1, "whisper": 1, "clock": int(2 * self.sim.now)}
         if self.is_still:
             return client.game.controls(**always)

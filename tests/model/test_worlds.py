@@ -275,7 +275,11 @@ class Trial:
         return [e for game in self.world.games for e in game.world.all(cls) if game.zone.owns(e)]
 
     def middle_posts(self):
-        return [post for post in self.owned(self.post) if abs(post.x - BORDER) + abs(post.y - BORDER) < 70]
+        return [
+            post
+            for post in self.owned(self.post)
+            if abs(post.x - BORDER) + abs(post.y - BORDER) < 70
+        ]
 
     def own(self, client):
         return next((e for e in client.view.all(self.hero) if e.owner is client.player), None)
