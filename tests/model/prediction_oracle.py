@@ -62,10 +62,12 @@ class PredictionOracle:
         self.teams_of_players.clear()
         self.note_tick(game, now)
 
-    def check_frame(self, client, now):
+    def count_effects(self, client):
         for event in client.events:
             if isinstance(event, tw.Raised | tw.Cancelled):
                 self.effects[client][event.effect.name] += 1 if type(event) is tw.Raised else -1
+
+    def check_frame(self, client, now):
         for id, guess in guesses_of(client).items():
             assert not (guess.whisper or guess.fire or guess.summon or guess.turn), guess
             until = self.could_predict.get((client.player.id, id), -1)

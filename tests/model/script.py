@@ -86,6 +86,7 @@ class Script:
         return client
 
     def frame(self, client, dice):
+        self.predictions.count_effects(client)
         if client.connected:
             self.oracle.check_frame(client)
             self.predictions.check_frame(client, self.sim.now)

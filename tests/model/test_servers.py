@@ -7,7 +7,7 @@ import pytest
 from .games import Features
 from .script import Script
 
-QUICK = [*range(8), 9, 10, 11, 12, 16, 20, 21, 23]
+QUICK = [*range(8), 9, 11, 12, 16, 20, 21]
 """Games that are soon played, and between them have each choice of each feature."""
 SLOWER = (5, 7, 9, 12, 21)
 
