@@ -405,7 +405,8 @@ class Trial:
             me = self.own(client)
             for post in self.middle_posts():
                 counts = [self.chimes[client, post.id, kind] for kind in (tw.Raised, tw.Cancelled)]
-                assert counts == [6, 0], "an effect runs once, whichever zone raises it"
+                # A ghost's state is a little old, so one more may be predicted and then cancelled.
+                assert counts in ([6, 0], [7, 1]), "an effect runs once, whichever zone raises it"
             for seen in client.view.all(self.post) + client.view.all(self.hero):
                 if seen is me or (seen.owner and seen.owner.id not in players):
                     continue
