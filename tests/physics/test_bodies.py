@@ -16,6 +16,7 @@ from tickwire.physics import RigidBody
 from tickwire.testing import Simulation
 
 DOWN = {"walls": [FLOOR], "gravity": (0, 900)}
+WRAPPED = {"__annotations__": {"pos": Vec2d}, "pos": tw.field(wrap=(800, None))}
 
 
 def thing(*shapes, members=None, name="Made", **options):
@@ -101,7 +102,7 @@ def test_state_may_be_in_separate_fields_in_other_vectors_and_in_degrees():
         hitbox = tw.Circle(5)
         body = RigidBody()
         x: float = tw.field(max=30)
-        y: float = tw.field(wrap=50)
+        y: float
         vx: float
         vy: float
         angle: float = tw.angle(turn=360)
@@ -115,7 +116,7 @@ def test_state_may_be_in_separate_fields_in_other_vectors_and_in_degrees():
     plain = Plain(vx=60, vy=60, angular_velocity=90)
     vectors = Vectors(position=(0, 500), velocity=(6, 0))
     step(scene(plain, vectors), 60)
-    assert (plain.x, plain.y, plain.angle) == pytest.approx((30, 10, 90))
+    assert (plain.x, plain.y, plain.angle) == pytest.approx((30, 60, 90))
     assert tuple(vectors.position) == pytest.approx((6, 500))
 
 
@@ -286,6 +287,10 @@ def bare(body, **fields):
         (lambda: game_of(thing(tw.Circle(1), mass=0)), "needs a mass above 0"),
         (lambda: game_of(Block, level="room"), "needs the field Block.room"),
         (lambda: game_of(Block, walls={1: [FLOOR]}), "need the name of a field"),
+        (lambda: game_of(thing(tw.Circle(1), members=WRAPPED)), "cannot have a wrap"),
+        (lambda: game_of(Block, walls=tw.Walls.from_grid("map")), "Played.map to be a tw.Grid"),
+        (lambda: game_of(Block, walls=[tw.Walls.from_tiles("#")]), "takes tw.Walls.from_grid"),
+        (lambda: RigidBody(tw.Walls.from_grid("map")), "is not a shape for physics"),
         (lambda: game_of(Block, gravity=900), "must be two numbers"),
         (lambda: type("Spaceless", (tw.Game,), {"entities": (thing(FLOOR),)}), "physics.Space"),
         (lambda: RigidBody(pymunk.Circle(None, 5)), "is not a shape for physics"),

@@ -41,6 +41,11 @@ class BodyFields:
             raise DeclarationError(f"{label} needs the fields x and y, or a vector named pos")
         if is_dynamic and not self.has_velocity:
             raise DeclarationError(f"{label} needs the fields vx and vy, or a vector named vel")
+        if is_dynamic and any(wrap.at < 2 for wrap in self._shape.wraps):
+            raise DeclarationError(
+                f"{label} is dynamic, so its position cannot have a wrap: it would pass through "
+                "what is across the seam. Leave the wrap out, and teleport it at the world's edge"
+            )
         moved = [*self._names[:2], *self._names[3:5]] if self.has_velocity else []
         moved += self._names[2::3] if self.spins else []
         for field in (self._shape.by_name[name] for name in self._names if name):

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import pymunk
 
+from tickwire.game.grid_walls import GridSource
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.hitboxes import Hitbox, Size
+from tickwire.game.walls import Walls
 
 Point = tuple[float, float]
 
@@ -40,7 +42,7 @@ Geometry = Hitbox | Segment | Polygon
 class Collider:
     """A shape with a name or a surface of its own. What it leaves out is as for its body."""
 
-    shape: Geometry
+    shape: Geometry | Walls
     _: KW_ONLY
     name: str = ""
     friction: float | None = None
@@ -48,27 +50,30 @@ class Collider:
     sensor: bool | None = None
     filter: pymunk.ShapeFilter | None = None
 
+    @property
+    def grid(self) -> GridSource | None:
+        """The grid whose solid cells it is, if it is not one shape."""
+        return self.shape._source if isinstance(self.shape, Walls) else None
+
     def sizes(self) -> tuple[Size, ...]:
         return self.shape.sizes() if isinstance(self.shape, Hitbox) else ()
 
 
-def as_colliders(shapes: Iterable[Any], **usual: Any) -> list[Collider]:
+def as_colliders(
+    shapes: Iterable[Any], usual: dict[str, Any], *, takes_grids: bool = False
+) -> list[Collider]:
     """A collider for each of these shapes, with the `usual` value for whatever it leaves out."""
     colliders = []
     for each in shapes:
         collider = each if isinstance(each, Collider) else Collider(each)
-        if not isinstance(collider.shape, Geometry):
-            raise DeclarationError(
-                f"{collider.shape!r} is not a shape for physics. Use tw.Circle, tw.Box, "
-                "tw.Capsule, physics.Polygon or physics.Segment"
-            )
+        if not (takes_grids and collider.grid):
+            outline_of(collider.shape, lambda name: 1.0)
         missing = {name: usual[name] for name in usual if getattr(collider, name) is None}
         colliders.append(collider := replace(collider, **missing))
         for name in ("friction", "elasticity"):
             check_number(name, getattr(collider, name))
         if not isinstance(collider.filter, pymunk.ShapeFilter):
             raise DeclarationError(f"filter is a pymunk.ShapeFilter, not {collider.filter!r}")
-        outline_of(collider.shape, lambda name: 1.0)
     return colliders
 
 
@@ -120,7 +125,7 @@ class Outline(NamedTuple):
         return shape  # type: ignore[no-any-return]
 
 
-def outline_of(shape: Geometry, size_of: Callable[[str], float]) -> Outline:
+def outline_of(shape: object, size_of: Callable[[str], float]) -> Outline:
     """`size_of` gives a size that the shape names, and does not state."""
     if isinstance(shape, Hitbox):
         width, height, _, radius = (size_of(s) if isinstance(s, str) else s for s in shape.sizes())
@@ -129,6 +134,11 @@ def outline_of(shape: Geometry, size_of: Callable[[str], float]) -> Outline:
         x, y = as_point(f"the offset of {shape}", (*shape.offset, 0, 0)[:2])
         signs = ((-1, -1), (1, -1), (1, 1), (-1, 1))
         points = [(x + across * width / 2, y + up * height / 2) for across, up in signs]
+    elif not isinstance(shape, Segment | Polygon):
+        raise DeclarationError(
+            f"{shape!r} is not a shape for physics. Use tw.Circle, tw.Box, tw.Capsule, "
+            "physics.Polygon or physics.Segment. A Space also takes tw.Walls.from_grid('tiles')"
+        )
     else:
         given = (shape.a, shape.b) if isinstance(shape, Segment) else shape.corners
         points, radius = [as_point(f"a point of {shape}", each) for each in given], shape.radius

@@ -69,15 +69,15 @@ class RigidBody(CheckedMember):
                 )
             as_point("a joint's at", joint.at)
             as_point("a joint's at_other", joint.at_other)
-        self._surface = {"friction": friction, "elasticity": elasticity}
-        self._surface |= {"sensor": sensor, "filter": filter}  # type: ignore[dict-item]
-        self._colliders = as_colliders(shapes, **self._surface)
+        self._surface: dict[str, Any] = {"friction": friction, "elasticity": elasticity}
+        self._surface |= {"sensor": sensor, "filter": filter}
+        self._colliders = as_colliders(shapes, self._surface)
         self._types: dict[type, BodyType] = {}
 
     def type_of(self, shape: ClassShape) -> "BodyType":
         if shape.cls not in self._types:
             parts = [Collider(part, name=name) for name, part in shape.hitboxes.items()]
-            colliders = self._colliders or as_colliders(parts, **self._surface)
+            colliders = self._colliders or as_colliders(parts, self._surface)
             self._types[shape.cls] = BodyType(self, shape, colliders)
         return self._types[shape.cls]
 

@@ -19,11 +19,13 @@ from typing import Any
 import pymunk
 
 from tickwire import math as exact_math
-from tickwire.physics.body_copy import BodyCopy
+from tickwire.game.store import Store
+from tickwire.physics.body_copy import BodyCopy, Bounds
 from tickwire.physics.body_fields import BodyState
-from tickwire.physics.colliders import Collider, Point, outline_of
+from tickwire.physics.colliders import Collider, Outline, Point, outline_of
 from tickwire.physics.contacts import Contact
 from tickwire.physics.islands import Island
+from tickwire.physics.tile_walls import TileWalls
 
 _OVERLAP = 0.005
 """How far bodies may overlap, as a share of the smallest one's reach. This keeps contacts alive."""
@@ -41,6 +43,8 @@ _EVERYTHING = pymunk.ShapeFilter()
 
 PartKey = tuple[int, int, int]
 """The indexes of two colliders, with the id of the second's entity between them. A wall's is 0."""
+TileBoxes = tuple[tuple[int, Bounds], ...]
+"""Boxes of solid tiles, each with the index of the wall that is their grid."""
 
 
 class Solver:
@@ -51,21 +55,53 @@ class Solver:
         self._space = space = pymunk.Space()
         space.collision_bias = _ERROR_LEFT
         self._walls: dict[pymunk.Shape | None, tuple[BodyCopy | None, int, Collider]] = {}
+        self._colliders = walls
+        self._sources = {at: wall.grid for at, wall in enumerate(walls) if wall.grid}
+        self._grids: dict[int, TileWalls] = {}
         for at, wall in enumerate(walls):
-            space.add(shape := outline_of(wall.shape, float).make(space.static_body, wall))
-            self._walls[shape] = None, at, wall
+            if at not in self._sources:
+                space.add(shape := outline_of(wall.shape, float).make(space.static_body, wall))
+                self._walls[shape] = None, at, wall
+
+    def read_grids(self, store: Store) -> None:
+        """Call at the start of each step."""
+        for at, source in self._sources.items():
+            self._grids[at] = TileWalls(source, store.game)
+
+    def _tiles_near(self, bodies: Sequence[BodyCopy]) -> TileBoxes:
+        if not self._grids:
+            return ()
+        left, right, low, high = zip(*[each.bounds() for each in bodies], strict=True)
+        bounds = min(left), max(right), min(low), max(high)
+        return tuple([(at, box) for at, grid in self._grids.items() for box in grid.boxes(bounds)])
+
+    def _tile_parts(self, tiles: TileBoxes) -> list[Any]:
+        """A body, and then a shape for each box.
+
+        The body is not static, since those shapes would change the order in which walls are found.
+        """
+        if not tiles:
+            return []
+        parts: list[Any] = [pymunk.Body(body_type=pymunk.Body.KINEMATIC)]
+        for at, (left, right, low, high) in tiles:
+            corners = [(left, low), (right, low), (right, high), (left, high)]
+            parts.append(Outline(corners, 0.0).make(parts[0], self._colliders[at]))
+        return parts
 
     def solve(self, island: Island, gravity: Point, dt: float) -> list[tuple[BodyCopy, BodyState]]:
         """The states of the island's dynamic bodies after `dt`, or nothing if it is at rest."""
         dynamic = [each for each in island.bodies if each.is_dynamic]
-        problem = self, island, [(each.state, each.root) for each in island.bodies], gravity, dt
+        tiles = self._tiles_near(dynamic)
+        given = [(each.state, each.root) for each in island.bodies]
+        problem = self, island, given, tiles, gravity, dt
         if dynamic[0].rests_in == problem:
             return []
         fall = _length(*gravity) * dt
-        if len(island.bodies) == 1 and not island.joints and self._is_clear_of_walls(dynamic[0]):
+        is_alone = len(island.bodies) == 1 and not island.joints and not tiles
+        if is_alone and self._is_clear_of_walls(dynamic[0]):
             moved = [_fly(dynamic[0], gravity, dt)]
         else:
-            moved = self._collide(island, dynamic, gravity, dt)
+            moved = self._collide(island, dynamic, tiles, gravity, dt)
         states = [
             (each, _stop_if_slow(each, state, fall, dt))
             for each, state in zip(dynamic, moved, strict=True)
@@ -82,7 +118,7 @@ class Solver:
         return last[2]
 
     def _collide(
-        self, island: Island, dynamic: list[BodyCopy], gravity: Point, dt: float
+        self, island: Island, dynamic: list[BodyCopy], tiles: TileBoxes, gravity: Point, dt: float
     ) -> list[BodyState]:
         space, fall = self._space, _length(*gravity) * dt
         space.gravity = gravity
@@ -104,6 +140,7 @@ class Solver:
                 made.error_bias = _ERROR_LEFT
                 parts.append(made)
         parts += _keep_riders_apart(island)
+        parts += self._tile_parts(tiles)
         space.add(*parts)
         space.step(dt)
         space.remove(*reversed(parts))
@@ -115,10 +152,14 @@ class Solver:
 
     def contacts(self, body: BodyCopy, near: list[BodyCopy]) -> dict[PartKey, Contact]:
         """What a body is touching, of the walls and of these others."""
-        if not near and self._is_clear_of_walls(body):
+        tiles = self._tiles_near([body])
+        if not near and not tiles and self._is_clear_of_walls(body):
             return {}
-        space, known, found = self._space, {}, {}
-        parts: list[Any] = []
+        space, found = self._space, {}
+        known: dict[pymunk.Shape | None, tuple[BodyCopy | None, int, Collider]] = {}
+        parts = self._tile_parts(tiles)
+        for number, shape in enumerate(parts[1:]):
+            known[shape] = None, len(self._colliders) + number, self._colliders[tiles[number][0]]
         for each in near:
             each.place()
             parts += each.body, *each.shapes
@@ -128,7 +169,7 @@ class Solver:
         space.add(*parts)
         for index, shape in enumerate(body.shapes):
             for hit in space.shape_query(shape):
-                other, at, collider = self._walls.get(hit.shape) or known[hit.shape]  # type: ignore[index]
+                other, at, collider = self._walls.get(hit.shape) or known[hit.shape]
                 if body.is_ours or (other and other.is_ours):
                     found[index, other.id if other else 0, at] = _contact(
                         body, other, hit.contact_point_set, body.type.colliders[index], collider

@@ -16,6 +16,7 @@ from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape
 from tickwire.game.store import Store
+from tickwire.game.walls import Walls
 from tickwire.physics.body_copy import BodyCopy
 from tickwire.physics.body_fields import BodyFields
 from tickwire.physics.colliders import Collider, Geometry, Point, as_colliders, as_point
@@ -24,22 +25,23 @@ from tickwire.physics.islands import JointCopy, by_id, find_islands, find_neighb
 from tickwire.physics.rigid_body import BodySpace, RigidBody
 from tickwire.physics.solver import PartKey, Solver
 
-Walls = Iterable[Geometry | Collider]
+WallShapes = Iterable[Geometry | Collider | Walls] | Collider | Walls
 _NO_LEVEL = object()
 
 
 class Space(BodySpace):
     """The physics of a game. Call `self.space.step(dt)` in its `predicted_step`.
 
-    `walls` never move or change. `gravity` is a vector, or the name of the game's field that holds
-    one. `level` names a field of each body: only those with the same value meet, and `walls` may
-    then be a dict by that value. More `substeps` stop fast bodies from passing through things,
-    and more `max_iterations` let taller stacks stand.
+    `walls` are shapes that never move, or a `tw.Walls.from_grid`, whose tiles may change. `gravity`
+    is a vector, or the name of the game's field that holds one. `level` names a field of each body:
+    only those with the same value meet, and `walls` may then be a dict by that value. More
+    `substeps` stop fast bodies from passing through things, and more `max_iterations` let taller
+    stacks stand.
     """
 
     def __init__(
         self,
-        walls: Walls | Mapping[Any, Walls] = (),
+        walls: WallShapes | Mapping[Any, WallShapes] = (),
         *,
         gravity: Point | str = (0.0, 0.0),
         level: str | None = None,
@@ -61,6 +63,9 @@ class Space(BodySpace):
         if shape is not schema.shapes[0] or len(members_of(shape.cls, Space)) > 1:
             raise DeclarationError(f"{shape.name}: a Space is for a game, which has one")
         needed = [(shape, self.gravity)] if isinstance(self.gravity, str) else []
+        for grid in filter(None, (wall.grid for walls in self.walls.values() for wall in walls)):
+            grid.checked_kind(shape)
+            needed.append((shape, grid._field))
         for each in schema.entity_shapes:
             for body in members_of(each.cls, RigidBody):
                 if self.level and (body.kind == "dynamic" or hasattr(each.cls, self.level)):
@@ -102,14 +107,15 @@ class Space(BodySpace):
 
 _UNCHANGING = (
     "a Space cannot be changed, since clients would not know. For gravity that changes, give the "
-    "name of a field. For walls that do, spawn entities with static bodies"
+    "name of a field. For walls that do, use a grid, or spawn entities with static bodies"
 )
 
 
-def _as_walls(shapes: Walls) -> list[Collider]:
+def _as_walls(shapes: WallShapes) -> list[Collider]:
     """Chipmunk multiplies the numbers of two surfaces, so with these a body's own decide."""
     usual = {"friction": 1.0, "elasticity": 1.0, "sensor": False, "filter": pymunk.ShapeFilter()}
-    walls = as_colliders(shapes, **usual)
+    each = shapes if isinstance(shapes, Iterable) and not isinstance(shapes, str) else [shapes]
+    walls = as_colliders(each, usual, takes_grids=True)
     if named := [size for wall in walls for size in wall.sizes() if isinstance(size, str)]:
         raise DeclarationError(f"a wall's size is a number, not {named[0]!r}")
     return walls
@@ -208,6 +214,7 @@ class BoundSpace:
         key = key if key in walls else _NO_LEVEL
         if key not in self._solvers:
             self._solvers[key] = Solver(walls.get(key, ()), self._declared.max_iterations)
+        self._solvers[key].read_grids(self._store)
         return self._solvers[key]
 
     def _move(self, bodies: list[BodyCopy], dt: float) -> dict[tuple[int, PartKey], Contact]:
