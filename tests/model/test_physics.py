@@ -180,11 +180,12 @@ def play(sim, seed):
     return clients
 
 
-def seeds(quick):
-    return [n if n < quick else pytest.param(n, marks=pytest.mark.soak) for n in range(60)]
+def seeds(quick=None, slow=None):
+    marks = {quick: (), slow: pytest.mark.slow}
+    return [pytest.param(n, marks=marks.get(n, pytest.mark.soak)) for n in range(60)]
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(quick=1, slow=2))
 def test_every_client_comes_to_the_servers_bodies(seed):
     Scene, Solid = make_game(seed)
     with Simulation(Scene, seed) as sim:
@@ -193,7 +194,7 @@ def test_every_client_comes_to_the_servers_bodies(seed):
             assert client.game.tiles.tolist() == sim.game.tiles.tolist()
 
 
-@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("seed", seeds(slow=0))
 def test_peers_that_roll_back_agree(seed):
     Scene, Solid = make_game(seed)
     with Simulation(Scene, seed, mode="rollback", players=2) as sim:
@@ -203,7 +204,7 @@ def test_peers_that_roll_back_agree(seed):
             assert_same(peer.view, first.view, Solid)
 
 
-@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("seed", seeds(quick=0))
 def test_a_lone_player_who_predicts_every_body_is_never_corrected(seed):
     Scene, _ = make_game(seed * 3)
     with Simulation(Scene, seed) as sim:

@@ -59,6 +59,17 @@ def test_a_velocity_that_is_set_on_every_tick_does_not_carry_a_body_into_a_wall(
     assert block.pos.y == pytest.approx(-20, abs=0.3)
 
 
+def test_a_body_that_flies_at_a_long_slope_meets_it():
+    slope = physics.Segment((-900, 900), (900, -900), 5)
+    game = scene(
+        ball := thing(tw.Circle(10), friction=0)(pos=(-400, 0), vel=(300, 0)), walls=[slope]
+    )
+    for _ in range(120):
+        step(game)
+        assert -(ball.pos.x + ball.pos.y) / math.sqrt(2) > 15 - 300 / 60
+    assert ball.vel == pytest.approx((150, -150))
+
+
 def test_a_slow_body_with_nothing_to_stop_it_goes_on():
     game = scene(drifter := thing(tw.Circle(10))(vel=(0.01, 0)))
     step(game, 60)

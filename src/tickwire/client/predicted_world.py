@@ -8,7 +8,7 @@ from tickwire.client.view import View
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import twin_of
 from tickwire.game.handles import row_of
-from tickwire.game.history import NEVER
+from tickwire.game.history import NEVER, ViewTime
 from tickwire.game.player import Player
 from tickwire.game.role import Role
 from tickwire.game.schema.dropped_writes import note_dropped
@@ -59,6 +59,17 @@ class PredictedWorld(InterpolatedStore):
             return self._placeholders[id][1]
         # Drawing a table changes nothing about the entities that are predicted.
         return self.entities.get(id) if id in self.predicted else super().entity(id)
+
+    def _fill(self, table: Table, moment: ViewTime) -> None:
+        """A table of nothing but predicted entities has nothing to draw, so replays skip it."""
+        index = table.index
+        if not (
+            index
+            and not table.shape.grids
+            and self._tracks[index].keys() <= self.overrides[index].keys()
+            and all([state is KEEP for state in self._shown[index].values()])
+        ):
+            super()._fill(table, moment)
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
         """What our entities name is there even before the view has reached its spawn. Otherwise

@@ -50,6 +50,8 @@ class BodyCopy:
         """The last problem in which it came first, and whose solution moved nothing."""
         self.wall_test: tuple[Any, Any, bool] = None, None, False
         """The last solver and place at which it was tested, and whether it was clear of walls."""
+        self.clearance: tuple[Any, float, float, float] = None, 0.0, 0.0, 0.0
+        """A solver, a place, and how far it can move from there and touch none of those walls."""
 
     def bounds(self) -> Bounds:
         x, y, angle, _, _, _ = self.state

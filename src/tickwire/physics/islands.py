@@ -8,7 +8,7 @@ its result does not depend on what else is in the world.
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from tickwire.physics.body_copy import BodyCopy
+from tickwire.physics.body_copy import BodyCopy, Bounds
 from tickwire.physics.colliders import Point
 from tickwire.physics.joints import Joint
 
@@ -36,19 +36,25 @@ class Island(NamedTuple):
 def find_neighbours(bodies: list[BodyCopy]) -> Neighbours:
     """For each body, those whose bounds meet its own, unless the two are attached together.
 
-    This sweeps along the x axis.
+    This sweeps along the x axis. Bounds take time to work out, so it goes by each body's reach.
     """
     found: Neighbours = {body: [] for body in bodies}
-    boxes = sorted([(*body.bounds(), body) for body in bodies], key=itemgetter(0))
-    for first, (_, right, low, high, body) in enumerate(boxes, 1):
-        for at in range(first, len(boxes)):
-            other_left, _, other_low, other_high, other = boxes[at]
+    order = sorted([(body.state[0] - body.reach, body) for body in bodies], key=itemgetter(0))
+    for first, (_, body) in enumerate(order, 1):
+        right, y = body.state[0] + body.reach, body.state[1]
+        for at in range(first, len(order)):
+            other_left, other = order[at]
             if other_left > right:
                 break
-            if other_low <= high and low <= other_high and other.root != body.root:
+            is_near = abs(other.state[1] - y) <= body.reach + other.reach
+            if is_near and other.root != body.root and _meet(body.bounds(), other.bounds()):
                 found[body].append(other)
                 found[other].append(body)
     return found
+
+
+def _meet(a: Bounds, b: Bounds) -> bool:
+    return a[0] <= b[1] and b[0] <= a[1] and a[2] <= b[3] and b[2] <= a[3]
 
 
 def find_islands(neighbours: Neighbours, joints: list[JointCopy]) -> list[Island]:

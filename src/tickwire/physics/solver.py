@@ -39,6 +39,9 @@ _BOUNCE_FALLS = 4.0
 """With gravity, nothing bounces in an island that is slower than so many steps of falling."""
 _ITERATIONS = 10
 """How many times the contacts of a body that is alone in its island are solved."""
+_LOOK_REACHES = 16
+"""How far a body looks for the nearest wall. It is not tested again until it could be there."""
+_REACH_MARGIN = 1.01
 _EVERYTHING = pymunk.ShapeFilter()
 
 PartKey = tuple[int, int, int]
@@ -56,6 +59,7 @@ class Solver:
         space.collision_bias = _ERROR_LEFT
         self._walls: dict[pymunk.Shape | None, tuple[BodyCopy | None, int, Collider]] = {}
         self._colliders = walls
+        self._settings: tuple[Point, float, int] | None = None
         self._sources = {at: wall.grid for at, wall in enumerate(walls) if wall.grid}
         self._grids: dict[int, TileWalls] = {}
         for at, wall in enumerate(walls):
@@ -111,6 +115,19 @@ class Solver:
         return states
 
     def _is_clear_of_walls(self, body: BodyCopy) -> bool:
+        """Whether its bounds meet no wall, or no solid wall is within its reach."""
+        x, y = body.state[:2]
+        solver, old_x, old_y, room = body.clearance
+        if solver is self and _length(x - old_x, y - old_y) < room:
+            return True
+        far = _LOOK_REACHES * body.reach
+        nearest = self._space.point_query_nearest((x, y), far, _EVERYTHING)
+        gap = (nearest.distance if nearest else far) - body.reach * _REACH_MARGIN
+        # The shortcut has a margin of its own, so that it never says what this test would not.
+        body.clearance = self, x, y, gap / _REACH_MARGIN - body.reach * (_REACH_MARGIN - 1)
+        return gap > 0 or self._misses_bounds_of_walls(body)
+
+    def _misses_bounds_of_walls(self, body: BodyCopy) -> bool:
         if (last := body.wall_test)[0] is not self or last[1] != body.state[:3]:
             left, right, low, high = body.bounds()
             is_clear = not self._space.bb_query(pymunk.BB(left, low, right, high), _EVERYTHING)
@@ -121,12 +138,13 @@ class Solver:
         self, island: Island, dynamic: list[BodyCopy], tiles: TileBoxes, gravity: Point, dt: float
     ) -> list[BodyState]:
         space, fall = self._space, _length(*gravity) * dt
-        space.gravity = gravity
-        space.collision_slop = _OVERLAP * min([each.reach for each in dynamic])
+        slop = _OVERLAP * min([each.reach for each in dynamic])
         # With no impulses from the last step, a stack needs its height times the weight on it.
         masses = [each.mass for each in dynamic]
         load = math.fsum(masses) / min(masses) if fall or island.joints else 1
-        space.iterations = int(min(_ITERATIONS * len(dynamic) * load, self._max_iterations))
+        iterations = int(min(_ITERATIONS * len(dynamic) * load, self._max_iterations))
+        if (settings := (gravity, slop, iterations)) != self._settings:
+            space.gravity, space.collision_slop, space.iterations = self._settings = settings
         speed = max([_length(*each.state[3:5]) for each in island.bodies])
         parts: list[Any] = []
         for each in island.bodies:
@@ -153,7 +171,7 @@ class Solver:
     def contacts(self, body: BodyCopy, near: list[BodyCopy]) -> dict[PartKey, Contact]:
         """What a body is touching, of the walls and of these others."""
         tiles = self._tiles_near([body])
-        if not near and not tiles and self._is_clear_of_walls(body):
+        if not near and not tiles and self._misses_bounds_of_walls(body):
             return {}
         space, found = self._space, {}
         known: dict[pymunk.Shape | None, tuple[BodyCopy | None, int, Collider]] = {}
@@ -166,7 +184,8 @@ class Solver:
             for at, shape in enumerate(each.shapes):
                 known[shape] = each, at, each.type.colliders[at]
         body.place()
-        space.add(*parts)
+        if parts:
+            space.add(*parts)
         for index, shape in enumerate(body.shapes):
             for hit in space.shape_query(shape):
                 other, at, collider = self._walls.get(hit.shape) or known[hit.shape]
