@@ -137,3 +137,20 @@ def test_a_level_that_is_left_before_it_has_arrived_is_never_drawn():
         hero.level = 1 if frame < 4 else 2
         assert {tile.level for tile in client.view.all(Tile)} == {own(client, Hero).level} != {1}
     assert own(client, Hero).level == 2
+
+
+def test_the_ticks_of_an_outage_are_not_predicted_while_a_level_loads(monkeypatch):
+    sim, client = castle(link="perfect", tiles=200, send_budget=10_000)
+    ticks, control = [], Hero.control
+
+    def noting(self, controls, dt):
+        ticks.extend([] if self.world.is_authority else [self.game.tick])
+        control(self, controls, dt)
+
+    sim.freeze(client, 4)
+    sim.game.world.all(Hero)[0].level = 1
+    sim.run(3.9)
+    monkeypatch.setattr(Hero, "control", noting)
+    thawed = sim.game.tick
+    sim.run(1)
+    assert own(client, Hero).level == 1 and min(ticks) > thawed - 60

@@ -129,7 +129,7 @@ class PredictedWorld(InterpolatedStore):
     def update_time_scale(self) -> bool:
         """Returns whether the newest snapshot has changed it."""
         shape, before = self.schema.shapes[0], self._time_scale
-        if track := self._tracks[0].get(GAME_ID):
+        if (track := self._tracks[0].get(GAME_ID)) and track.states[-1]:
             at = shape.lanes_of[TIME_SCALE_FIELD].start
             self._time_scale = shape.layout.reals[at].value(track.states[-1][at])
         return self._time_scale != before

@@ -114,7 +114,8 @@ class ClientTimeline:
             return
         # After a long frame, the oldest ticks are predicted with stand-ins, and are not sent.
         first_real = due - schema.ticks(HOLD_SECONDS) + 1 if self.frames else due
-        for tick in range(predictor.tick + 1, due + 1):
+        # Those that a snapshot has passed are skipped, even if it is not reconciled yet.
+        for tick in range(max(predictor.tick + 1, min(first_real, newest + 1)), due + 1):
             if tick < first_real:
                 predictor.advance(stand_in(self._last, tick, schema), sent=False)
             else:
