@@ -139,7 +139,7 @@ def test_a_level_that_is_left_before_it_has_arrived_is_never_drawn():
     assert own(client, Hero).level == 2
 
 
-def test_the_ticks_of_an_outage_are_not_predicted_while_a_level_loads(monkeypatch):
+def test_a_hero_moved_in_an_outage_is_not_run_in_the_old_level_or_for_the_missed_ticks(monkeypatch):
     sim, client = castle(link="perfect", tiles=200, send_budget=10_000)
     ticks, control = [], Hero.control
 
@@ -154,3 +154,4 @@ def test_the_ticks_of_an_outage_are_not_predicted_while_a_level_loads(monkeypatc
     thawed = sim.game.tick
     sim.run(1)
     assert own(client, Hero).level == 1 and min(ticks) > thawed - 60
+    assert sim.game.world.all(Hero)[0].falls == 0

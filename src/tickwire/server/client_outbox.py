@@ -70,7 +70,7 @@ class ClientOutbox:
 
     def rewind(self) -> Rewind | None:
         """The world as this client drew it at its `view_time`. None if that was another level."""
-        saw_old_level = self._inputs.current.moment.time < self.feeds.level_changed
+        saw_old_level = self._inputs.last_drawn() < self.feeds.level_changed
         if saw_old_level or self.interest.is_changing_level():
             return None
         if self._rewind is None:

@@ -57,6 +57,10 @@ class InputBuffer:
         """The newest controls that are due. The current ones may be those of a late press."""
         return self._last.state
 
+    def last_drawn(self) -> float:
+        """The current input's view time. A stand-in's is a guess, so then the last real one's."""
+        return min(self.current.moment.time, self._last.moment.time)
+
     def read(self, payload: bytes, time: float) -> None:
         """Decode and buffer a packet's inputs. `time` is when it arrived, in server ticks."""
         tick = self.current.tick
