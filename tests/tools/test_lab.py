@@ -102,6 +102,15 @@ def test_the_command_runs_a_users_game_and_writes_a_page_that_stands_alone(tmp_p
 
 
 @pytest.mark.processes
+def test_the_verdict_can_be_had_without_the_figures(tmp_path):
+    page = tmp_path / "lab.html"
+    options = "--verdict-only", "--link", "typical", "--seconds", "1", "--output", page
+    result = tickwire("lab", "arena:Arena", *options, cwd=HELPERS)
+    assert result.returncode == 0 and "Arena: Nothing wrong was found" in result.stdout
+    assert "Response" not in result.stdout and "<table" not in page.read_text("utf-8")
+
+
+@pytest.mark.processes
 def test_the_command_leads_with_a_fault_and_shows_the_games_words_as_text(tmp_path):
     page = tmp_path / "report.html"
     result = tickwire("lab", "planted_faults:CannotStart", "--output", page, cwd=HELPERS)

@@ -42,6 +42,10 @@ def lab(
     ] = None,
     seconds: Annotated[float, typer.Option(min=1, max=3600, help="Of each run.")] = 60,
     seed: int = 1,
+    verdict_only: Annotated[
+        bool,
+        typer.Option("--verdict-only", help="Leave out the figures, which take most of the time."),
+    ] = False,
     output: Annotated[Path, typer.Option(help="The HTML report.")] = Path("tickwire-lab.html"),
     plots: Annotated[Path | None, typer.Option(help="A folder for the plots as SVG files.")] = None,
     as_json: JsonFlag = False,
@@ -65,7 +69,9 @@ def lab(
     with GlobalSources() as sources:
         cls = load_game(game) if game else Range
         with progress_bar("Measuring") as progress:
-            study = run_study(cls, links, match, seconds, seed, sources, progress)
+            study = run_study(
+                cls, links, match, seconds, seed, sources, progress, verdict_only=verdict_only
+            )
     with errors_in_words(OSError):
         write_file(output, render_page(study).encode(errors="backslashreplace"))
         if plots:
@@ -98,6 +104,9 @@ def _print_study(study: Study) -> None:
     if study.links:
         columns = report.measured(study, report.SUMMARY)
         print_columns(("Link", *columns), report.rows(study.defaults(), columns))
+        typer.echo()
+        for name in columns:
+            _say(f"{name}: {report.COLUMNS[name][1]}")
         typer.echo()
     for link, words in study.link_descriptions.items():
         _say(f"{link}: {words}")

@@ -119,7 +119,7 @@ _EXPLANATIONS = {
     ),
     Why.OTHER_INPUT: Explanation(
         Severity.NORMAL,
-        "another player's input, to {source}, cannot be known in advance",
+        "another player's input moves {source}, and cannot be known in advance",
         "That is to be expected of a type that is predicted by all, or by those near.",
         "",
     ),

@@ -64,8 +64,13 @@ def run_study(
     seed: int,
     sources: GlobalSources,
     progress: Callable[[float], None],
+    *,
+    verdict_only: bool = False,
 ) -> Study:
-    """`sources` must have been made before the game was imported."""
+    """`sources` must have been made before the game was imported.
+
+    The figures take most of the time, and `verdict_only` leaves them out.
+    """
     described = {name: describe_link(name, link()) for name, link in links.items()}
     study = Study(LabVerdict.of([]), game.__name__, game is Range, seconds, seed, described)
     investigation = Investigation(game, seconds, seed, sources)
@@ -92,8 +97,9 @@ def run_study(
         study.reckoning.append(reckon(match, model, threshold, seconds))
 
     jobs: list[Callable[[], None]] = [partial(investigation.play, *each) for each in links.items()]
-    jobs += [trial for link in links for trial in trials(link)]
-    if study.is_built_in:
+    if not verdict_only:
+        jobs += [trial for link in links for trial in trials(link)]
+    if study.is_built_in and not verdict_only:
         jobs += [partial(races, cap) for cap in (0, _EVEN_LATENCY)]
     if recording:
         jobs.append(partial(reckoning, recording, "velocity", None))
