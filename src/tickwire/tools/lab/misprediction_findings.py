@@ -101,8 +101,8 @@ _EXPLANATIONS = {
         "{code} uses {source}, with state that is not in any field",
         "The inputs and the fields that it read were the same on both sides, and the results were "
         "not. A physics engine keeps bodies and contacts, which a correction does not roll back.",
-        "Keep each body's whole state in fields, and step the engine in the game's predicted_step. "
-        f"For pymunk, Tickwire's adapter does that. {_CONTACT_PAGE}",
+        "Keep each body's whole state in fields, and build the engine's world anew from them in "
+        f"each predicted_step. For pymunk, tickwire.physics does that for you. {_CONTACT_PAGE}",
     ),
     Why.SERVER_BRANCH: Explanation(
         None,
