@@ -8,7 +8,7 @@ from internals import guesses_of
 from support import frames, own
 
 import tickwire as tw
-from tickwire.testing import Link
+from tickwire.testing import Link, Simulation
 
 STEADY = Link(rtt=0.15)
 
@@ -194,3 +194,35 @@ def test_an_input_arrives_although_its_entity_first_fills_a_packet():
     sim.game.world.get(2).teleport(x=entity.x + 60)
     sim.run(0.4)
     assert guesses_of(watcher)[1].dx == 1
+
+
+def test_a_fast_player_predicts_what_lies_on_their_way_although_its_radius_is_small():
+    class Gem(tw.Entity):
+        predicted_by = tw.Near(40)
+
+        x: float = 0
+
+    class Runner(tw.Entity):
+        x: float = 0
+
+        def control(self, controls, dt):
+            self.x += controls.dx * 900 * dt
+            for gem in self.world.all(Gem):
+                if abs(gem.x - self.x) < 20:
+                    self.world.despawn(gem)
+
+    class Track(tw.Game):
+        controls, entities = Keys, (Gem, Runner)
+
+        def on_join(self, player):
+            self.world.spawn(Runner(), player)
+            for x in (600, 900, 1200):
+                self.world.spawn(Gem(x=x))
+
+    sim = Simulation(Track, seed=1)
+    client = sim.join(Link.named("bad"), lambda _: Keys(dx=int(sim.now > 2)))
+    sim.run(2)
+    for _ in range(110):
+        sim.run(1 / 60)
+        assert all(gem.x > client.view.all(Runner)[0].x for gem in client.view.all(Gem))
+    assert not client.view.all(Gem)

@@ -20,12 +20,12 @@ cdef class NearEntities:
     cdef object _id
     cdef list _observers
     cdef dict _last
-    cdef double _dt, _longest_step
+    cdef double _dt, _least_radius
     @cython.locals(found=list, captured=CapturedEntity, feed=EntityFeed)
     cdef look(self)
     @cython.locals(capture=Capture, last=dict, ahead=double, captured=CapturedEntity)
     cdef list _places(self)
-    @cython.locals(dx=double, dy=double, dz=double)
-    cdef Viewpoint _heading(self, Viewpoint before, Viewpoint now, double steps)
+    @cython.locals(dx=double, dy=double, dz=double, radii=double, far=double, count=i64, at=i64)
+    cdef list _way_ahead(self, Viewpoint before, Viewpoint now, double steps)
     @cython.locals(plan=InterestPlan, observer=GridObserver)
     cdef bint _is_near(self, CapturedEntity captured, bint was_near) except -1
