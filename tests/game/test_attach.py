@@ -335,6 +335,9 @@ def test_a_game_keeps_its_own_uses_of_the_names():
         x: float = 0
         attached_to: int = 3
 
+        def orientation_field(self):
+            return None
+
     older = Older()
     older.attached_to = "a wall"
     assert (older.attach(), older.attached_to, Field().attached_to) == ("its own", "a wall", 3)

@@ -62,7 +62,8 @@ class PoseFields:
         }
         """By coordinate, the built-in field that has its offset, if it needs one."""
         is_field = any(field.declared_name == _SETTING for field in fields.values())
-        self.is_orientation_stated = hasattr(cls, _SETTING) and not is_field
+        is_method = hasattr(getattr(cls, _SETTING, None), "__get__")
+        self.is_orientation_stated = hasattr(cls, _SETTING) and not (is_field or is_method)
         self.orientation = (
             _stated_orientation(cls, fields)
             if self.is_orientation_stated
