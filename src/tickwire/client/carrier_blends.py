@@ -10,6 +10,7 @@ from typing import Any
 from tickwire.client.error_smoothing import FADE_SECONDS, error_left
 from tickwire.codec.lanes import Layout
 from tickwire.game.riders import carriers_of, on_carrier, set_pose, stored_pose
+from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.pose_fields import CARRIER_CELL, TELEPORTS_CELL, Cells, teleport_count
 from tickwire.game.schema.shape import lay_out
 from tickwire.game.store import Store
@@ -32,8 +33,9 @@ class _CarrierBlend:
         """For each lane that glides, the difference of time that explains its error, or 0."""
         self.measured_at = now
 
-    def measure(self, drifted: Cells, now: float) -> None:
-        """`drifted` is where the entity would be by now, had it kept its old carrier.
+    def measure(self, drifted: Cells, now: float, most: float) -> None:
+        """`drifted` is where the entity would be by now, had it kept its old carrier. No lag
+        can be over `most` seconds, so the rest of an error is the game's own doing.
 
         It is called on each frame until it finds a lag, since a late packet can stall the carriers.
         """
@@ -42,7 +44,8 @@ class _CarrierBlend:
             abs(error / drift) * (now - self.measured_at) if drift else 0.0
             for error, drift in zip(errors, drifts, strict=True)
         ]
-        self.lags = [lag if FADE_SECONDS < 2 * lag < 2 * _LONGEST_LAG else 0.0 for lag in lags]
+        lags = [min(lag, most) if lag < _LONGEST_LAG else 0.0 for lag in lags]
+        self.lags = [lag if 2 * lag > FADE_SECONDS else 0.0 for lag in lags]
         if any(self.lags):
             self._error, self.began = errors, self.measured_at
         self._start, self.measured_at = drifted, now
@@ -65,8 +68,11 @@ class _CarrierBlend:
 class CarrierBlends:
     """Displaces the entities of one view that have lately changed carriers."""
 
-    def __init__(self, view: Store) -> None:
-        self._view = view
+    def __init__(self, view: Store, *, players_lag: bool = True) -> None:
+        """`players_lag` is false for peers, who all act on the world of the same tick."""
+        self._view, self._players_lag = view, players_lag
+        self.gap = 0.0
+        """The seconds between this view's own two timelines."""
         self._layouts = {t: lay_out(t.shape.pose.leaves)[0] for t in view.tables if t.shape.pose}
         self.active: list[dict[int, _CarrierBlend]] = [{} for _ in view.tables]
         """By type and id."""
@@ -83,15 +89,17 @@ class CarrierBlends:
         for entity in sorted(entities, key=lambda each: len([*carriers_of(view, each)])):
             id, pose = entity.id, stored_pose(entity)
             assert pose is not None
-            blend = self._blend(table, pose.cells, changed.get(id), blends.get(id), now)
+            blend = self._blend(entity, pose.cells, changed.get(id), blends.get(id), now)
             if blend is not None:
                 kept[id], drawn[id] = blend, blend.apply(pose.cells, now)
                 set_pose(entity, drawn[id])
         return drawn
 
     def _blend(
-        self, table: Table, true: Cells, before: Cells | None, old: Any, now: float
+        self, entity: Any, true: Cells, before: Cells | None, old: Any, now: float
     ) -> _CarrierBlend | None:
+        table = self._view.table_of(entity)
+
         def converted(cells: Cells) -> Cells:
             return on_carrier(self._view.find_pose, table.converter, cells, true[CARRIER_CELL])
 
@@ -103,5 +111,11 @@ class CarrierBlends:
         if blend.teleports != true[TELEPORTS_CELL] or now < blend.began:
             return None
         if not any(blend.lags) and now > blend.measured_at:
-            blend.measure(converted(blend.before), now)
+            blend.measure(converted(blend.before), now, self._longest_lag(table, entity))
         return None if blend.is_over(now) else blend
+
+    def _longest_lag(self, table: Table, entity: Any) -> float:
+        """Only what a player predicts changes carriers with that player's lag, which is unknown."""
+        owner = 0 if entity.owner is None else entity.owner.id
+        is_predicted = table.shape.predictor(entity.id, owner) != NOBODY
+        return _LONGEST_LAG if is_predicted and self._players_lag else self.gap

@@ -35,4 +35,9 @@ class CorrectionFades:
         return moved
 
     def _find_pose(self, id: int) -> StoredPose | None:
+        """A predicted carrier that has only just come will be drawn in the present."""
+        carrier = self._world.predicted.get(id)
+        if carrier is not None and self._view.entity(id) is None:
+            converter = carrier.table.converter
+            return StoredPose(converter, converter.cells_in(carrier.drawn(self._time)))
         return self._view.find_pose(id) or self._world.find_pose(id)

@@ -93,7 +93,8 @@ class View(InterpolatedStore):
             state = self._interpolated(type, id, moment) if id in self._shown[type] else None
             return self._fades[id].apply(state, now) if state and id in self._fades else state
 
-        self._blends.begin_frame(now, moment.time, (time - moment.time) * self.schema.dt)
+        self._carrier_blends.gap = gap = (time - moment.time) * self.schema.dt
+        self._blends.begin_frame(now, moment.time, gap)
         self._predicted_before = self.overrides
         self.overrides = self._blends.take(states, self.receiver, in_the_past)
 

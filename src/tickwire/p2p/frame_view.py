@@ -52,7 +52,7 @@ class FrameView(Store):
         self._fades: dict[Column, ColumnFade] = {}
         self._now = 0.0
         """The time in seconds, by which errors fade."""
-        self._carrier_blends = CarrierBlends(self)
+        self._carrier_blends = CarrierBlends(self, players_lag=not exact)
         self._rider_changes = RiderChanges(self, self._carrier_blends)
         self._blends = True
 
