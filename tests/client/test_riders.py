@@ -467,3 +467,87 @@ def test_a_gunner_can_aim_the_turret_that_they_ride_by_assignment(share):
             sim.run(1 / 60)
             assert abs(turret.angle) < 1.01
         assert turret.angle == pytest.approx(aim, abs=0.01)
+
+
+class Faller(Hero):
+    """It stands only on what its player has seen."""
+
+    def control(self, controls, dt):
+        lifts = self.world.as_seen_by(self.owner).all(Lift)
+        under = next((lift for lift in lifts if abs(lift.y - self.y) < 1), None)
+        self.attach(under)
+        self.y += 5 * (under is None)
+
+
+class Shaft(Fair):
+    entities = (Lift, Faller)
+
+    def on_join(self, player):
+        if player.id == 1:
+            self.hero = self.world.spawn(Faller(), player)
+
+
+def test_a_player_does_not_fall_through_a_platform_that_they_have_yet_to_see():
+    scene = Scene(Shaft)
+    hero = scene.game.hero
+    assert hero.y == 0 and hero.attached_to is scene.game.lift
+    new = scene.game.world.spawn(Lift(y=-100))
+    hero.teleport(y=-100)
+    hero.attach(new)
+    for heights in scene.film(1, lambda view: view.all(Hero)[0].y):
+        assert set(heights) == {0, -100}
+    assert hero.attached_to is new
+
+
+def test_a_wrong_guess_about_a_change_of_carrier_fades_as_quickly_as_any_other_in_rollback():
+    class Jumper(Hero):
+        def control(self, controls, dt):
+            if controls.rides and self.attached_to is None:
+                self.attach(lift := self.world.all(Lift)[0])
+                self.x = lift.x
+
+    class Station(Fair):
+        entities = (Lift, Jumper)
+
+        def on_join(self, player):
+            if player.id == 1:
+                self.world.spawn(Jumper(x=350), player)
+
+    scene = Scene(Station, "typical", mode="rollback", players=2)
+    scene.film(1.7, lambda view: None)
+    for offsets in scene.film(0.5, offset(Hero, Lift), rides=True):
+        assert abs(offsets[0]) > 50 and abs(offsets[-1]) < 1
+
+
+def test_an_item_that_is_moved_to_a_slow_heros_hand_soon_gets_there():
+    scene = Scene(Fair, "typical")
+    hero, crate = scene.game.hero, Crate()
+    scene.game.world.spawn(crate).x = hero.x + 80
+    scene.film(0.5, lambda view: None, dx=1)
+    scene.controls = Controls(dx=1, holds=True)
+    while crate.attached_to is None:
+        scene.sim.run(1 / 60)
+    crate.x, crate.y = hero.x, hero.y
+    for offsets in scene.film(0.8, offset(Crate, Hero), dx=1, holds=True):
+        assert abs(offsets[-1]) < 1
+
+
+def test_being_put_on_a_predicted_carrier_that_has_only_just_come_is_no_jump():
+    class Bus(Lift):
+        predicted_by = "all"
+
+    class Passenger(Hero):
+        def control(self, controls, dt):
+            pass
+
+    class Stop(Fair):
+        entities = (Lift, Bus, Passenger)
+
+        def on_join(self, player):
+            if player.id == 1:
+                self.hero = self.world.spawn(Passenger(), player)
+
+    scene = Scene(Stop)
+    scene.game.hero.attach(scene.game.world.spawn(Bus()))
+    actor, _ = scene.film(1, place(Hero))
+    assert max(steps(actor)) < 4 * SPEED and actor[-1][0] > 100

@@ -49,6 +49,8 @@ class PredictedWorld(InterpolatedStore):
         self._local_ids = iter(LOCAL_IDS)
         self._named: set[int] = set()
         """The ids in the fields of our entities, as of the newest snapshot."""
+        self._carriers: set[int] = set()
+        """The ids of what they are attached to, likewise."""
 
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Predict from these snapshots, which may be those of another zone of the same world."""
@@ -72,11 +74,12 @@ class PredictedWorld(InterpolatedStore):
             super()._fill(table, moment)
 
     def _adjust(self, table: Table, states: dict[int, State]) -> None:
-        """What our entities name is there even before the view has reached its spawn. Otherwise
-        `if self.pet is None` would hold here and not on the server. Grids are the newest too.
+        """What our entities name or ride is there even before the view has reached its spawn.
+        Otherwise `if self.pet is None` would hold here and not on the server. Grids are the newest
+        too.
         """
         tracks, overrides = self._tracks[table.index], self.overrides[table.index]
-        for id in self._named:
+        for id in self._named | self._carriers if self._carriers else self._named:
             if id in tracks and id not in states and id not in overrides and tracks[id].states[-1]:
                 states[id] = table.shape.layout.dequantise(tracks[id].states[-1])
         if table.shape.grids:
@@ -87,6 +90,11 @@ class PredictedWorld(InterpolatedStore):
     def take_snapshot(self, tick: int) -> None:
         """Call once the histories hold what the snapshot at this tick said."""
         self.cells.settle(self._tracks, tick)
+        self._carriers = {
+            carrier
+            for each in self.predicted.values()
+            if each.table.converter is not None and (carrier := each.at(tick)[-1])
+        }
         before = self._named
         self._named = {
             id

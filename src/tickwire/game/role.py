@@ -86,6 +86,11 @@ class Role:
         """This entity is about to be given another carrier, or None."""
 
     @property
+    def actor(self) -> Any:
+        """The entity or the game that was last given to `act`."""
+        return self._actor
+
+    @property
     def controlled(self) -> Any:
         """The entity whose `control` is running, or None."""
         return self._actor if self._controlling else None

@@ -145,7 +145,8 @@ class World:
     def as_seen_by(self, player: Player | None) -> "World":
         """A read-only view of what this player had on screen when giving the current input.
 
-        For a bot, for None, and in the player's own prediction, that is this world itself.
+        For a bot, for None, for a player who has yet to draw anything, and in the player's own
+        prediction, that is this world itself.
         """
         seen = None if player is None else self._store.role.seen_by(player)
         return self if seen is None else seen.world

@@ -69,9 +69,12 @@ class ClientOutbox:
         return self._inputs.view_times.capped(self._inputs.current, self._last_sent)
 
     def rewind(self) -> Rewind | None:
-        """The world as this client drew it at its `view_time`. None if that was another level."""
+        """The world as this client drew it at its `view_time`. None if that was another level, or
+        if it had yet to draw anything.
+        """
+        is_joining = self._inputs.current.moment.time < self._inputs.view_times.first_seen
         saw_old_level = self._inputs.last_drawn() < self.feeds.level_changed
-        if saw_old_level or self.interest.is_changing_level():
+        if is_joining or saw_old_level or self.interest.is_changing_level():
             return None
         if self._rewind is None:
             self._capture.expect_rewinds()

@@ -30,7 +30,7 @@ class InputBuffer:
     def __init__(self, schema: Schema, tick: int, max_rewind: int, player: Player) -> None:
         self.current = self._last = InputCommand(tick, schema.controls.neutral, plain_moment(tick))
         self._schema = schema
-        self.view_times = ViewTimeValidator(schema, max_rewind, player)
+        self.view_times = ViewTimeValidator(schema, tick, max_rewind, player)
         self._stats, self._violation_log = player.inputs, violations_of(player)
         self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
         self._newest = tick

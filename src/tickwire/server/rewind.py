@@ -5,9 +5,10 @@ from typing import Any
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of, twin_of
 from tickwire.game.field_filter import Wanted, tables_with
+from tickwire.game.handles import id_of
 from tickwire.game.history import Track, ViewTime
 from tickwire.game.player import Player
-from tickwire.game.riders import StoredPose, carrier_id, frame_of, stored_pose
+from tickwire.game.riders import StoredPose, carrier_id, carriers_of, frame_of, stored_pose
 from tickwire.game.schema.kinds import Access
 from tickwire.game.store import Store
 from tickwire.game.table import Table
@@ -46,7 +47,21 @@ class Rewind(InterpolatedStore):
         return self._or_present(super().entity(id))
 
     def all(self, cls: type) -> list[Any]:
-        return [self._or_present(entity) for entity in super().all(cls)]
+        found = [self._or_present(entity) for entity in super().all(cls)]
+        unseen = self._unseen_carriers(cls)
+        return sorted(found + unseen, key=id_of) if unseen else found
+
+    def _unseen_carriers(self, cls: type) -> list[Any]:
+        """What the server has put the player on is there before they have seen it. Otherwise a
+        `control` that looks for ground here would find none, and step off.
+        """
+        rider = self.role.actor
+        if rider is None or rider is self._present.game:
+            return []
+        if not carrier_id(rider) or rider.owner is not self._player:
+            return []
+        carriers = carriers_of(self._present, rider)
+        return [each for each in carriers if each.id not in self.entities and isinstance(each, cls)]
 
     def matching(self, cls: type, wanted: Wanted) -> list[Any]:
         types = {table.shape.cls for table in tables_with(cls, self.family(cls), wanted)}

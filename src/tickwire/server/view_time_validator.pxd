@@ -10,6 +10,7 @@ cdef double _NEVER
 
 @cython.final
 cdef class ViewTimeValidator:
+    cdef i64 first_seen
     cdef i64 _max_rewind, _buffer, _newest, _newest_on_screen, _slots, _before_gap, _failures, _most_failures
     cdef object _violation_log
     cdef double _beyond, _latest_allowed, _latest_given

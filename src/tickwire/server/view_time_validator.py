@@ -20,13 +20,17 @@ _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
 _FAILING_SECONDS = 10.0
 """Claims that fail for this much longer than they pass are a violation."""
+_JOINING_SECONDS = 2.0
+"""A client that has acknowledged nothing counts as still joining for no longer than this."""
 _NEVER = float("inf")
 
 
 class ViewTimeValidator:
     """Keeps one client's acks, and holds the view time in each of its inputs to them."""
 
-    def __init__(self, schema: Schema, max_rewind: int, player: Player) -> None:
+    def __init__(self, schema: Schema, tick: int, max_rewind: int, player: Player) -> None:
+        self.first_seen = tick + schema.ticks(_JOINING_SECONDS)
+        """The tick of the first snapshot that the client is known to have."""
         self._max_rewind = max_rewind
         self._stats, self._violation_log = player.inputs, violations_of(player)
         self._failures, self._most_failures = 0, schema.ticks(_FAILING_SECONDS)
@@ -48,7 +52,7 @@ class ViewTimeValidator:
             self._acks[at], self._acks[at + 1] = tick, time
         if tick - self._newest > self._buffer:
             self._before_gap = self._newest
-        self._newest = max(self._newest, tick)
+        self._newest, self.first_seen = max(self._newest, tick), min(self.first_seen, tick)
 
     def _acked_at(self, tick: int) -> float:
         """When a snapshot was acknowledged. Infinity if it was not, or is too old to know."""
