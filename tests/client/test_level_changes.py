@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from support import frames, own, run_until
 
@@ -155,3 +157,21 @@ def test_a_hero_moved_in_an_outage_is_not_run_in_the_old_level_or_for_the_missed
     sim.run(1)
     assert own(client, Hero).level == 1 and min(ticks) > thawed - 60
     assert sim.game.world.all(Hero)[0].falls == 0
+
+
+def test_what_is_predicted_in_every_level_does_not_jump_after_the_wait():
+    class Moon(tw.Entity):
+        predicted_by = "all"
+
+        x: float = 0
+
+        def step(self, dt):
+            self.x += 2
+
+    sim, client = castle(entities=(Hero, Tile, Moon))
+    moon = sim.game.world.spawn(Moon())
+    sim.run(1)
+    client.update(Keys(use=True))
+    drawn = [client.view.get(moon.id).x for _ in frames(sim, 1)]
+    assert own(client, Hero).level == 1
+    assert max(b - a for a, b in pairwise(drawn)) < 8

@@ -1,5 +1,7 @@
 """Starts the fades that hide one snapshot's corrections."""
 
+from collections.abc import Callable
+
 from tickwire.client.predicted_entity import PredictedEntity
 from tickwire.client.predicted_world import PredictedWorld
 from tickwire.client.view import View
@@ -15,14 +17,20 @@ class CorrectionFades:
         self._world, self._view, self._time, self._now = world, view, time, now
         self._before = {each.id: (each, each.drawn(time)) for each in world.living()}
 
-    def start(self, speed: float) -> None:
+    def start(
+        self, speed: float, is_faded: Callable[[PredictedEntity, State], bool] | None = None
+    ) -> None:
         """`speed` limits how fast any of them moves an entity, unless it is 0. With one speed for
-        all, things that touch are not drawn inside each other on the way.
+        all, things that touch are not drawn inside each other on the way. `is_faded` is given
+        each entity and its state before, and may have it jump.
         """
         for each in self._world.living():
             if each.id in self._before:
                 each.fade, before = self._before[each.id][0].fade, self._before[each.id][1]
-                if (after := each.drawn(self._time)) != before:
+                after = each.drawn(self._time)
+                if is_faded and not is_faded(each, before):
+                    each.fade.restart(after, after, self._now, 0.0)
+                elif after != before:
                     each.fade.restart(self._shown(each, before, after), after, self._now, speed)
 
     def _shown(self, each: PredictedEntity, before: State, after: State) -> State:

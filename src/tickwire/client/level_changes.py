@@ -79,6 +79,12 @@ class LevelChanges:
         is_ours = each.state[OWNER] == self._world.receiver.player
         return not is_ours and bool(each.agreed) and self._is_elsewhere(each, each.agreed)
 
+    def is_carried_over(self, each: PredictedEntity, before: State) -> bool:
+        """Whether an entity has stayed where it was, as the player came into a new level."""
+        lanes = [at for lanes in self._lanes[each.table.index].values() for at in lanes]
+        is_ours = each.state[OWNER] == self._world.receiver.player
+        return not is_ours and all(each.state[at] == before[at] for at in lanes)
+
     def _is_elsewhere(self, each: PredictedEntity, before: State) -> bool:
         state = each.state
         for field, lanes in self._lanes[each.table.index].items():

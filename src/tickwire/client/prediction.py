@@ -92,8 +92,7 @@ class Predictor:
         if differs or is_new_level or self._must_replay or self._stopped_at <= tick:
             self._replay(tick)
             speed = self.delays.note_replay(guessed)
-            if not is_new_level:
-                fades.start(speed)
+            fades.start(speed, self.levels.is_carried_over if is_new_level else None)
         elif self._fixes.applies:
             fades.start(0.0)
         for each in world.living():

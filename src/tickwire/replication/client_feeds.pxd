@@ -7,6 +7,7 @@ from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport EntityFeed
 from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.interest_index cimport InterestIndex
+from tickwire.replication.shared_feeds cimport SharedFeeds
 
 cdef i64 NEVER, EVERYONE, SHARED, _ROW_MIDDLE
 
@@ -14,15 +15,15 @@ cdef i64 NEVER, EVERYONE, SHARED, _ROW_MIDDLE
 @cython.final
 cdef class ClientFeeds:
     cdef readonly list awake
-    cdef list own, by_alias, _free_aliases, _newly_shown
-    cdef readonly set shared
+    cdef list own, by_alias, _free_aliases
+    cdef readonly SharedFeeds shared
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, slot, level_changed, _fetched
     cdef bint has_filtered, has_grid_interest, is_own_held, _lossy, _map_is_late
     cdef SentPacketLog packet_log
     cdef Capture _capture
     cdef readonly InterestIndex index
-    cdef object _state_filter, _controls, _names
+    cdef object _state_filter
     cdef readonly dict by_id
     @cython.locals(feed=EntityFeed)
     cpdef bint holds(self, id) except -1
@@ -30,7 +31,6 @@ cdef class ClientFeeds:
     cpdef visible(self, id)
     @cython.locals(feed=EntityFeed)
     cdef EntityFeed show(self, CapturedEntity captured)
-    cdef list take_newly_shown(self)
     cdef _make_feeds(self)
     @cython.locals(feed=EntityFeed)
     cdef hide(self, CapturedEntity captured)
@@ -44,13 +44,6 @@ cdef class ClientFeeds:
     cdef _prefetch(self)
     @cython.locals(captured=CapturedEntity, owned=bint, predicts=bint, wanted=int)
     cdef inline int _consider(self, EntityFeed feed, i64 tick) except -1
-    @cython.locals(captured=CapturedEntity, is_near=bint, is_shared=bint, given=tuple)
-    cdef bint _decide_sharing(self, EntityFeed feed, i64 tick) except -1
-    @cython.locals(captured=CapturedEntity, is_steered=bint)
-    cdef bint is_always_sent(self, EntityFeed feed) except -1
-    cdef bint is_predicted(self, EntityFeed feed) except -1
-    @cython.locals(captured=CapturedEntity)
-    cdef tuple input_for(self, EntityFeed feed)
     @cython.locals(needed=bint)
     cdef int _mark_gone(self, EntityFeed feed) except -1
     cdef inline int _mark_own(self, EntityFeed feed) except -1

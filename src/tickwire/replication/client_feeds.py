@@ -22,7 +22,6 @@ from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
 from tickwire.game.schema.pose_fields import teleport_count
-from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
@@ -32,6 +31,7 @@ from tickwire.replication.hidden_references import unattached
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline, LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
+from tickwire.replication.shared_feeds import SharedFeeds
 
 _ROW_MIDDLE = FIRST_LANE + 1
 
@@ -44,8 +44,7 @@ class ClientFeeds:
         """The feeds whose records this client's prediction needs in this snapshot."""
         self.is_own_held = False
         """Whether one more is needed, but is held back by a large value."""
-        self.shared: set[int] = set()
-        """The ids of the entities of shared types that the client is told to predict."""
+        self.shared = SharedFeeds(index.capture.store, player, self.visible)
         self.level_changed = 0
         """The last tick at which the client came into another level, or 0."""
         self.awake: list[EntityFeed] = []
@@ -66,9 +65,6 @@ class ClientFeeds:
         self.has_grid_interest = self._state_filter.grids.applies
         self._free_aliases: list[int] = []
         self._map_is_late = False
-        self._newly_shown: list[CapturedEntity] = []
-        self._controls = index.capture.store.schema.controls
-        self._names = FunctionResolver(self.visible, index.capture.store.player)
 
     def holds(self, id: int) -> bool:
         """Whether the client can see this entity."""
@@ -98,14 +94,8 @@ class ClientFeeds:
             feed.begin(self._capture.tick)
         feed.wake()
         self._review_references_to(captured)
-        if captured.traits.is_near_only:
-            self._newly_shown.append(captured)
+        self.shared.note_shown(captured)
         return feed
-
-    def take_newly_shown(self) -> list[CapturedEntity]:
-        """The entities with a `tw.Near` radius that have been shown since the last call."""
-        found, self._newly_shown = self._newly_shown, []
-        return found
 
     def _make_feeds(self) -> None:
         first = len(self.by_alias)
@@ -115,8 +105,7 @@ class ClientFeeds:
     def hide(self, captured: CapturedEntity) -> None:
         feed = self.by_id[captured.id]
         feed.hide(self._capture.tick)
-        if feed.is_shared:
-            self.shared.discard(captured.id)
+        self.shared.forget(feed)
         self._review_references_to(captured)
 
     def pin(self, captured: CapturedEntity) -> None:
@@ -180,7 +169,9 @@ class ClientFeeds:
         owned = captured.owner == self._player
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
         if captured.predictor == SHARED:
-            predicts = self._decide_sharing(feed, tick)
+            if self.shared.decide(feed, tick):
+                self._change(feed, feed.state, tick)
+            predicts = feed.is_shared
         # A version held back by a rate or a fix may date from before the client could see it, or be
         # older than what it was sent while it predicted it.
         if predicts or (captured.as_of < max(feed.opened, feed.switched) and not owned):
@@ -202,7 +193,7 @@ class ClientFeeds:
         elif feed.stale and feed.filtered.is_held:
             feed.rested = feed.acked >= feed.changed
             self.is_own_held |= feed.is_shared
-        elif predicts and self.is_always_sent(feed):
+        elif predicts and self.shared.is_always_sent(feed):
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
             self._mark_own(feed)
         elif feed.acked < feed.switched or (
@@ -217,40 +208,6 @@ class ClientFeeds:
         else:
             feed.sleep()
         return 0
-
-    def _decide_sharing(self, feed: EntityFeed, tick: int) -> bool:
-        """Returns whether the client predicts this entity, which is of a shared type."""
-        captured = feed.captured
-        if feed.hidden or captured.gone != NEVER:
-            return feed.is_shared
-        is_near = feed.is_near or not captured.traits.is_near_only
-        is_shared = (is_near and captured.input is not None) or self.is_always_sent(feed)
-        if is_shared != feed.is_shared:
-            self._end_rest(feed)
-            feed.is_shared, feed.changed, feed.switched = is_shared, tick, tick
-            if is_shared:
-                self.shared.add(captured.id)
-            else:
-                self.shared.discard(captured.id)
-        given = captured.input if is_shared and captured.owner != self._player else ()
-        given = self._controls.among(given, self._names) if given else ()
-        if given != feed.input:
-            feed.input, feed.input_at = given, tick
-        return is_shared
-
-    def is_always_sent(self, feed: EntityFeed) -> bool:
-        """Whether an entity that the client predicts is in each of its snapshots and digests."""
-        captured = feed.captured
-        is_steered = captured.owner == self._player and captured.traits.is_controlled
-        return is_steered or captured.predictor != SHARED
-
-    def is_predicted(self, feed: EntityFeed) -> bool:
-        """Whether a feed in `own` is of an entity that the client is to go on predicting."""
-        return feed.gone == NEVER and (feed.is_shared or feed.captured.predictor != SHARED)
-
-    def input_for(self, feed: EntityFeed) -> State | None:
-        """The input with which to predict another player's entity, if the client may lack it."""
-        return feed.input if feed.input and feed.acked < feed.input_at else None
 
     def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
         """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
@@ -459,8 +416,7 @@ class ClientFeeds:
 
     def _retire(self, feed: EntityFeed) -> int:
         del self.by_id[feed.captured.id]
-        if feed.is_shared:
-            self.shared.discard(feed.captured.id)
+        self.shared.forget(feed)
         heapq.heappush(self._free_aliases, feed.alias)
         if feed.filtered is not None:
             self._state_filter.discard(feed.captured, feed.filtered)

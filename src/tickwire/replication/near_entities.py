@@ -37,7 +37,7 @@ class NearEntities:
 
     def look(self) -> None:
         """Call once a snapshot, after the client's interest has been brought up to date."""
-        found = self._feeds.take_newly_shown()
+        found = self._feeds.shared.take_newly_shown()
         move_observers(self._observers, self._places(), None, self._index.near_grids, found)
         for captured in found:
             feed = self._feeds.by_id.get(captured.id)

@@ -223,10 +223,10 @@ class SnapshotSender:
     def _add_extras(self, feed: EntityFeed, exact: bool, tick: int) -> int:
         """Add what prediction needs to the record. `exact` says that the client's was wrong."""
         feeds, record = self._feeds, self._packet.record
-        if not feeds.is_predicted(feed):
+        if not feeds.shared.is_predicted(feed):
             return 0
         if self._is_bare:
-            if feeds.input_for(feed) is not None:
+            if feeds.shared.input_for(feed) is not None:
                 feed.input_at = tick + 1  # An ack of this record must not count for the input.
             return 0
         if exact:
@@ -235,10 +235,10 @@ class SnapshotSender:
             feed.verified = tick
         # No digest covers a shared entity at rest, so its last state must arrive exactly. That
         # includes one whose last change fell in a snapshot that was skipped.
-        if exact or (feed.verified < feed.changed and not feeds.is_always_sent(feed)):
+        if exact or (feed.verified < feed.changed and not feeds.shared.is_always_sent(feed)):
             record.exact = feeds.exact(feed)
             record.state = self._capture.state(feed.captured, feed.state)
-        record.input = feeds.input_for(feed)
+        record.input = feeds.shared.input_for(feed)
         return 0
 
     def _write_special(self, feed: EntityFeed, part: SnapshotPart) -> int:

@@ -39,7 +39,7 @@ class ClientOutbox:
         inbox.validator.connect(self.feeds)
         self.interest = ClientInterest(self.feeds, inbox.validator)
         self._near = NearEntities(self.feeds, player) if index.near_grids else None
-        self._status.shared = self.feeds.shared
+        self._status.shared = self.feeds.shared.ids
         self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
         self._rewind: Rewind | None = None
@@ -133,7 +133,7 @@ class ClientOutbox:
         by_id, feeds = {}, self.feeds
         for feed in feeds.own:
             has_moved = feed.changed == tick and feed.switched != tick
-            if feeds.is_predicted(feed) and (has_moved or feeds.is_always_sent(feed)):
+            if feeds.shared.is_predicted(feed) and (has_moved or feeds.shared.is_always_sent(feed)):
                 by_id[feed.captured.id] = feed
         states = []
         for id in sorted(by_id):
