@@ -96,7 +96,7 @@ def test_steady_corrections_are_warned_of_once(caplog):
     sim, _ = joined(game_with(Shaky), "typical", lambda _: Controls())
     sim.run(12)
     (warning,) = [each.message for each in caplog.records if each.levelno >= logging.WARNING]
-    assert "Shaky" in warning and "tickwire check" in warning
+    assert "Shaky" in warning and "tickwire lab" in warning
 
 
 GAME = """
@@ -124,7 +124,10 @@ def test_a_tool_that_never_got_to_play_says_so(tmp_path, command):
     (tmp_path / "game.py").write_text(GAME)
     result = tickwire(*command.split(), "game", "--seconds", 1, cwd=tmp_path)
     said = result.stdout + result.stderr
-    assert "no player was given a Blob" in said and "top_speed" not in said
+    words = (
+        "no player was given a Blob" if command != "lab --link perfect" else "No Blob was spawned"
+    )
+    assert words in said and "top_speed" not in said
     if command == "check":
         assert "unless it is 'lives: int = 3'" in said and "Did you mean score" in said
 

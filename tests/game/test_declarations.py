@@ -48,7 +48,7 @@ def test_a_bad_field_names_its_class_and_itself(annotation, value, words):
 
 
 @pytest.mark.parametrize(
-    ("annotation", "value"), [(str, ...), (float, tw.press()), (int, tw.field(audience="owner"))]
+    ("annotation", "value"), [(str, ...), (float, tw.press()), (int, tw.field(rate=5))]
 )
 def test_a_bad_input(annotation, value):
     with pytest.raises(tw.DeclarationError, match=r"Thing\.it"):

@@ -73,7 +73,7 @@ class Predictor:
             (each.layout, each.state)
             for each in self.world.living()
             if each.status is PredictionStatus.CHECKED
-            and (each.has_moved(self._last_send) or self.world.is_always_sent(each))
+            and (self.world.is_always_sent(each) or each.has_moved(self._last_send))
         ]
         return prediction_digest(states) if states else None
 

@@ -54,6 +54,8 @@ class TimelineBlends:
     def begin_frame(self, now: float, time: float, gap: float) -> None:
         """The view is at the tick `time`, and prediction is `gap` seconds ahead of it."""
         self._now, self._time, self._seconds = now, time, max(2 * gap, FADE_SECONDS)
+        if not (any(self._blends) or any(self._newest)):
+            return
         for blends, newest in zip(self._blends, self._newest, strict=True):
             for id in [id for id, blend in blends.items() if blend.is_over(now)]:
                 del blends[id]
@@ -70,18 +72,20 @@ class TimelineBlends:
 
         `interpolated` is given a type and an id, and says how that would be drawn in the past.
         """
-        drawn = []
-        for type, (new, old) in enumerate(zip(predicted, self._last, strict=True)):
-            for id in new.keys() ^ old.keys():
-                if id in new:
+        for type, new in enumerate(predicted):
+            if new.keys() != (old := self._last[type]).keys():
+                for id in new.keys() - old.keys():
                     self._start(type, id, new[id], interpolated(type, id))
-                else:
+                for id in old.keys() - new.keys():
                     self._stop(type, id, receiver, interpolated(type, id))
-            blends = self._blends[type].items()
-            moved = {id: each.apply(at, self._now) for id, each in blends if (at := new.get(id))}
-            drawn.append(new | moved if moved else new)
         self._earlier, self._last = self._last, predicted
-        return drawn
+        if not any(self._blends):
+            return predicted
+        return [
+            new
+            | {id: each.apply(at, self._now) for id, each in blends.items() if (at := new.get(id))}
+            for new, blends in zip(predicted, self._blends, strict=True)
+        ]
 
     def _start(self, type: int, id: int, predicted: State | None, past: State | None) -> None:
         past = self._not_older(type, id, past)
