@@ -254,6 +254,23 @@ class ShovesWell(Healthy):
     entities = (SharedShover,)
 
 
+class Mouse(Keys):
+    turn: float = tw.delta(min=-1, max=1)
+
+
+class Looker(Walker):
+    predicted_by = "all"
+
+    yaw: float = tw.angle()
+
+    def control(self, controls, dt):
+        self.yaw += controls.turn
+
+
+class LooksAround(Healthy):
+    controls, entities = Mouse, (Looker,)
+
+
 class Cart(Walker):
     """Its velocity is only in the body, so a correction does not roll that back."""
 

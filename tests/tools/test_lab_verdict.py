@@ -77,7 +77,11 @@ def test_what_failed_or_was_never_tried_is_reported(game, status, cause, words):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "normal"),
-    [(games.LooksAndRespawns, "teleport"), (games.ShovesWell, "other_input")],
+    [
+        (games.LooksAndRespawns, "teleport"),
+        (games.ShovesWell, "other_input"),
+        (games.LooksAround, "other_input"),
+    ],
 )
 def test_a_healthy_game_raises_no_alarm(game, normal):
     verdict = verdict_on(game, 3, "bad")

@@ -163,7 +163,9 @@ class CallTracer:
                 self._predicted.add(type(actor))
         owner = actor.owner.id if is_entity and actor.owner else 0
         call = TracedCall(Subject(type(actor), id_of(actor)), hook, owner, is_rpc)
-        call.controls = store.schema.controls.to_wire(args[0]) if hook == "control" else None
+        if hook == "control":
+            inputs = store.schema.controls
+            call.controls = inputs.to_wire(args[0]), inputs.amounts(args[0])
         self._before, self._met = {}, {}
         if is_entity:
             is_predicted = hook in PREDICTED_HOOKS and type(actor) in self._predicted
