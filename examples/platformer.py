@@ -102,15 +102,14 @@ class Lift(Thing):
 
 
 class Coin(Thing):
-    """Those who are near predict it, so it goes the moment that it is touched.
+    """Those who are near predict it, so it goes the moment that it is touched."""
 
-    The radius is more than a hero's, so that the other heroes who are predicted can take it too.
-    """
-
-    predicted_by = tw.Near(300)
+    predicted_by = tw.Near(150)
 
 
 class Crown(Thing):
+    """Its radius is more than a hero's, so that any hero who is predicted can pick it up."""
+
     predicted_by = tw.Near(300)
 
     SIZE = (18, 10)

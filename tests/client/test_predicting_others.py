@@ -244,3 +244,20 @@ def test_a_wrongly_guessed_pick_up_is_faded_back():
         drawn += [watcher.view.get(flag.id).x for _ in frames(sim, 0.5)]
     assert max(drawn) > 125 and drawn[-1] == flag.x == 115
     assert max(abs(b - a) for a, b in pairwise(drawn)) < 2 * STEP
+
+
+@pytest.mark.parametrize("is_reached", [True, False])
+def test_a_far_coin_is_taken_once_by_a_guessed_player_or_else_comes_back(is_reached):
+    sim, runner, watcher = walking([500, 0], Runner, link=STEADY)
+    coin = sim.game.world.spawn(Coin(x=645))
+    sim.run(0.5)
+    counts, is_there = [], []
+    for dx, seconds in ((1, 1 if is_reached else 0.5), (0, 1.2)):
+        runner.update(Keys(dx=dx))
+        for _ in frames(sim, seconds):
+            counts.append(watcher.view.all(Runner)[0].coins)
+            is_there.append(watcher.view.get(coin.id) is not None)
+    assert max(counts) == 1 and counts[-1] == is_reached and watcher.stats.corrections == 2
+    assert [now for before, now in pairwise(is_there) if now != before] == [False, True][
+        : 2 - is_reached
+    ]

@@ -24,6 +24,9 @@ from tickwire.replication.input_commands import plain_moment
 from tickwire.replication.interpolated_store import KEEP, InterpolatedStore
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
+_TAKEN_SECONDS = 0.4
+"""An unpredicted entity stays hidden so long after its despawn, until the view has caught up."""
+
 
 class PredictedWorld(InterpolatedStore):
     """The store that predicted code sees. Only writes to predicted entities take effect."""
@@ -41,6 +44,8 @@ class PredictedWorld(InterpolatedStore):
         self._lists: dict[str | None, list[PredictedEntity]] = {}
         """What `having` has returned since an entity last came or went."""
         self._hidden: dict[int, tuple[Table, int]] = {}
+        self._taken: dict[int, int] = {}
+        """By id, the ticks of the despawns of entities that are hidden though not predicted."""
         self._placeholders: dict[int, tuple[int, Any]] = {}
         """What our code has spawned that is not predicted, by id, each with its tick. They are in
         no table, but fields can name them until the server's own have arrived."""
@@ -210,8 +215,20 @@ class PredictedWorld(InterpolatedStore):
             self.release_riders(each.entity)
             self.remove(each.entity)
             self.overrides[each.table.index][each.id] = None
+        elif each is None and entity._tw_shape.near and row_of(entity) >= 0 and not self.role.muted:
+            self._hide_taken(entity)
         elif row_of(entity) >= 0:
             note_dropped(f"the list of {type(entity).__name__} entities")
+
+    def _hide_taken(self, entity: Any) -> None:
+        """A player whom we predict can reach a coin that is too far off for us to predict. If that
+        stayed, they would take it again on each tick.
+        """
+        table, tick = self.table_of(entity), self.role.tick
+        self.release_riders(entity)
+        self.remove(entity)
+        self.overrides[table.index][entity.id], self._taken[entity.id] = None, tick
+        self._hidden[entity.id] = (table, tick + self.schema.ticks(_TAKEN_SECONDS))
 
     def revive(self, each: PredictedEntity) -> None:
         each.died = NEVER
@@ -228,12 +245,18 @@ class PredictedWorld(InterpolatedStore):
         self._hidden[each.id] = (each.table, hide_until)
 
     def unhide(self, tick: int) -> None:
-        for id, (table, until) in list(self._hidden.items()):
-            if until <= tick:
-                del self._hidden[id], self.overrides[table.index][id]
+        for id in [id for id, (_, until) in self._hidden.items() if until <= tick]:
+            self._show(id)
+
+    def _show(self, id: int) -> None:
+        table, _ = self._hidden.pop(id)
+        del self.overrides[table.index][id]
+        self._taken.pop(id, None)
 
     def roll_back(self, tick: int) -> None:
         self.cells.roll_back(tick)
+        for id in [id for id, taken in self._taken.items() if taken > tick]:
+            self._show(id)
         leave_groups(entity for born, entity in self._placeholders.values() if born > tick)
         self._placeholders = {
             id: each for id, each in self._placeholders.items() if each[0] <= tick
@@ -280,4 +303,5 @@ class PredictedWorld(InterpolatedStore):
         self.predicted[each.id], self._lists = each, {}
         self.overrides[each.table.index][each.id] = KEEP
         self._hidden.pop(each.id, None)
+        self._taken.pop(each.id, None)
         return each
