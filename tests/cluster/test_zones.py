@@ -158,6 +158,7 @@ def test_a_new_node_is_given_zones_and_a_draining_one_gives_them_back(world):
 @pytest.mark.parametrize(
     "seed", [1, pytest.param(2, marks=pytest.mark.soak), pytest.param(3, marks=pytest.mark.soak)]
 )
+@pytest.mark.slow
 def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, seed):
     with World(Realm, seed) as world:
         world.start(3)
@@ -194,6 +195,7 @@ def test_a_fault_in_the_middle_of_a_handoff_doubles_and_loses_nothing(fault, see
         assert len(world.owned(Post)) == 1 and client.connected
 
 
+@pytest.mark.slow
 def test_those_who_join_at_a_slow_node_while_zones_move_each_join_once(world, monkeypatch):
     joined = []
     monkeypatch.setattr(Realm, "on_join", lambda game, player: joined.append(player.key))

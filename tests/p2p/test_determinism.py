@@ -75,6 +75,7 @@ class Hoard(Sky):
         (self.outside,) = struct.unpack("<d", data)
 
 
+@pytest.mark.slow
 def test_every_kind_of_state_survives_rollbacks_and_a_late_join():
     sim, peers, _ = match("rollback", 3, "bad", game=Hoard)
     sim.run(5)

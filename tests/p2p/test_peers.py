@@ -35,6 +35,7 @@ def test_the_game_that_runs_on_a_server_runs_unchanged(mode):
 
 @both
 @pytest.mark.parametrize("minutes", [0.5, pytest.param(10, marks=pytest.mark.soak)])
+@pytest.mark.slow
 def test_four_peers_on_a_bad_link_have_equal_checksums_throughout(mode, minutes):
     sim, peers, _ = match(mode, 4, "bad")
     seen, start = [{} for _ in peers], sim.now
@@ -82,6 +83,7 @@ def test_in_rollback_ones_own_input_shows_at_once():
     assert own(peer, Kite).x > 0
 
 
+@pytest.mark.slow
 def test_in_lockstep_the_delay_follows_the_slowest_link_up_and_down():
     sim, peers, links = match("lockstep", 3, {"rtt": 0.02})
     for rtt, least, most in ((0.02, 0.01, 0.06), (0.4, 0.2, 0.3), (0.02, 0.01, 0.07)):

@@ -100,6 +100,7 @@ def test_an_entity_at_rest_costs_nothing():
     assert bytes_a_second(500) == pytest.approx(bytes_a_second(0), abs=30)
 
 
+@pytest.mark.slow
 def test_a_change_after_70000_idle_ticks_arrives():
     class Fast(Arena):
         tick_rate = 1000

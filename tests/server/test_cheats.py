@@ -296,6 +296,7 @@ TRACES += ["ATT-LTE-driving-2016.up", "Verizon-LTE-short.up"]
 
 
 @pytest.mark.parametrize("name", ["awful", *TRACES])
+@pytest.mark.slow
 def test_an_honest_client_is_never_flagged(name, outside_data):
     """It presses, drives at its top speed, and names and calls entities as they come and go."""
 
