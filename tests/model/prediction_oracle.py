@@ -98,7 +98,9 @@ class PredictionOracle:
             if client.predicts(seen):
                 assert self.predicts(player, places, true, KEPT_WITHIN), (player, true)
                 is_carried = self.features.riders and true.attached_to is not None
-                assert is_carried or (seen.x, seen.y) == (true.x, true.y), (player, true)
+                # Prediction that is switched on again starts from rounded values.
+                error = math.dist((seen.x, seen.y), (true.x, true.y))
+                assert is_carried or error <= 0.01 * self.features.switches, (player, true)
             else:
                 assert not self.predicts(player, places, true, NEAR), (player, true)
 
