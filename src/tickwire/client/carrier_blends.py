@@ -7,7 +7,7 @@ time. The jump is spread over twice that time, which keeps its speed below the c
 
 from typing import Any
 
-from tickwire.client.error_smoothing import FADE_SECONDS, error_left
+from tickwire.client.error_smoothing import FADE_SECONDS, error_left, smoothstep
 from tickwire.codec.lanes import Layout
 from tickwire.game.riders import carriers_of, on_carrier, set_pose, stored_pose
 from tickwire.game.schema.ids import NOBODY
@@ -59,9 +59,10 @@ class _CarrierBlend:
     def _left(self, now: float) -> list[float]:
         seconds, error = now - self.began, self._error.copy()
         for at, lag in enumerate(self.lags):
-            left = max(1 - seconds / (2 * lag), 0) if lag else 0
-            gently = left * left * (3 - 2 * left)
-            error[at] *= gently if lag else error_left(min(seconds, FADE_SECONDS))
+            if lag:
+                error[at] *= smoothstep(max(1 - seconds / (2 * lag), 0))
+            else:
+                error[at] *= error_left(min(seconds, FADE_SECONDS))
         return error
 
 

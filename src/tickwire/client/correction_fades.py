@@ -6,7 +6,7 @@ from tickwire.client.predicted_entity import PredictedEntity
 from tickwire.client.predicted_world import PredictedWorld
 from tickwire.client.view import View
 from tickwire.codec.lanes import State
-from tickwire.game.riders import StoredPose, on_carrier
+from tickwire.game.riders import StoredPose, state_on_carrier
 
 
 class CorrectionFades:
@@ -35,12 +35,8 @@ class CorrectionFades:
 
     def _shown(self, each: PredictedEntity, before: State, after: State) -> State:
         """How it was drawn, relative to the carrier that it now has, as that was drawn."""
-        shown, converter = each.fade.apply(before, self._now), each.table.converter
-        if converter is None or shown[-1] == after[-1]:
-            return shown
-        cells = on_carrier(self._find_pose, converter, converter.cells_in(shown), after[-1])
-        moved: State = converter.with_cells(shown, cells)
-        return moved
+        shown = each.fade.apply(before, self._now)
+        return state_on_carrier(self._find_pose, each.table.converter, shown, after[-1])
 
     def _find_pose(self, id: int) -> StoredPose | None:
         """A predicted carrier that has only just come will be drawn in the present."""

@@ -17,6 +17,11 @@ def error_left(seconds: Any) -> Any:
     return left * left
 
 
+def smoothstep(share: float) -> float:
+    """Eases a share from 0 to 1, so that a blend starts and ends with no change of speed."""
+    return share * share * (3 - 2 * share)
+
+
 class ErrorSmoother:
     """The difference between where an entity was drawn and where it is, fading to nothing."""
 

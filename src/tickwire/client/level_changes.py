@@ -13,7 +13,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.history import ViewTime
 from tickwire.game.schema.ids import PREDICTED
 from tickwire.game.schema.interest import Group
-from tickwire.game.schema.shape import OWNER, ClassShape
+from tickwire.game.schema.shape import ClassShape
 from tickwire.replication.input_commands import plain_moment
 
 _LONGEST_WAIT = 2.0
@@ -66,9 +66,8 @@ class LevelChanges:
 
     def takes_player_away(self, each: PredictedEntity, tick: int) -> bool:
         """Whether this tick has moved the player, along with this entity, to an unseen level."""
-        is_ours = each.state[OWNER] == self._world.receiver.player
         return (
-            is_ours
+            self._world.owns(each)
             and each.status is PredictionStatus.CHECKED
             and self._is_elsewhere(each, each.at(tick - 1))
             and each.table.shape.gives_vision(each.entity)
@@ -76,14 +75,16 @@ class LevelChanges:
 
     def has_left(self, each: PredictedEntity) -> bool:
         """Whether an entity that is not the player's is predicted to be in an unseen level."""
-        is_ours = each.state[OWNER] == self._world.receiver.player
-        return not is_ours and bool(each.agreed) and self._is_elsewhere(each, each.agreed)
+        return (
+            not self._world.owns(each)
+            and bool(each.agreed)
+            and self._is_elsewhere(each, each.agreed)
+        )
 
     def is_carried_over(self, each: PredictedEntity, before: State) -> bool:
         """Whether an entity has stayed where it was, as the player came into a new level."""
         lanes = [at for lanes in self._lanes[each.table.index].values() for at in lanes]
-        is_ours = each.state[OWNER] == self._world.receiver.player
-        return not is_ours and all(each.state[at] == before[at] for at in lanes)
+        return not self._world.owns(each) and all(each.state[at] == before[at] for at in lanes)
 
     def _is_elsewhere(self, each: PredictedEntity, before: State) -> bool:
         state = each.state

@@ -10,7 +10,7 @@ from tickwire.client.shared_locals import SharedLocals
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import store_of
 from tickwire.game.history import NEVER, Track
-from tickwire.game.riders import StoredPose, on_carrier
+from tickwire.game.riders import StoredPose, state_on_carrier
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.table import Table
 
@@ -77,19 +77,15 @@ class PredictedEntity:
 
     def on_carrier_of(self, other: State, state: State, tick: int) -> State:
         """Its `state` at a tick, relative to the carrier that it has in `other`."""
-        converter, world = self.table.converter, store_of(self.entity)
-        if converter is None or state[-1] == other[-1]:
-            return state
 
         def find(id: int) -> StoredPose | None:
+            world = store_of(self.entity)
             carrier = world.predicted.get(id)
             if carrier is None or (theirs := carrier.table.converter) is None:
                 return world.find_pose(id)  # type: ignore[no-any-return]
             return StoredPose(theirs, theirs.cells_in(carrier.at(tick)))
 
-        cells = on_carrier(find, converter, converter.cells_in(state), other[-1])
-        moved: State = converter.with_cells(state, cells)
-        return moved
+        return state_on_carrier(find, self.table.converter, state, other[-1])
 
     def has_moved(self, since: int) -> bool:
         """Whether a snapshot would show any change in it after that tick."""

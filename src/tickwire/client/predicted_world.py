@@ -158,11 +158,14 @@ class PredictedWorld(InterpolatedStore):
             self._lists[method] = [each for each in living if each.has(method)]
         return self._lists[method]
 
+    def owns(self, each: PredictedEntity) -> bool:
+        """Whether this client's player is its owner."""
+        return bool(each.state[OWNER] == self.receiver.player)
+
     def is_always_sent(self, each: PredictedEntity) -> bool:
         """Whether it is in every snapshot. If not, it is left out while it is at rest."""
         shape = each.table.shape
-        is_ours = each.state[OWNER] == self.receiver.player
-        return not shape.is_shared or (shape.controlled and is_ours)
+        return not shape.is_shared or (shape.controlled and self.owns(each))
 
     def adopt(self, table: Table, id: int, status: PredictionStatus, state: State) -> None:
         """Start to predict an entity, from its state in the newest snapshot."""

@@ -149,7 +149,8 @@ class Reconciler:
         if shape.pose and name in shape.pose.cell_of and any(state[-1] for state in states):
             if states[0][-1] != states[1][-1]:
                 return "attached_to", states[0][-1] or None, states[1][-1] or None
-            states = tuple(state_on_carrier(world, each.table.index, it, 0) for it in states)
+            converter = each.table.converter
+            states = tuple(state_on_carrier(world.find_pose, converter, it, 0) for it in states)
             name = next((n for n, f in shape.pose.offsets.items() if f.name == name), name)
         ours, theirs = (shape.value_of(shape.by_name[name], state, world) for state in states)
         return shape.by_name[name].public_name, ours, theirs

@@ -8,7 +8,7 @@ that time, so that it seems to hurry or to slow down, and never to go backward.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tickwire.client.error_smoothing import FADE_SECONDS, ErrorSmoother
+from tickwire.client.error_smoothing import FADE_SECONDS, ErrorSmoother, smoothstep
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import OWNER, TELEPORTS, spliced
@@ -27,8 +27,7 @@ class Blend(ErrorSmoother):
             self._seconds = seconds
 
     def weight(self, seconds: float) -> float:
-        left = 1 - seconds / self._seconds
-        return left * left * (3 - 2 * left)
+        return smoothstep(1 - seconds / self._seconds)
 
 
 class _Newest(NamedTuple):

@@ -7,7 +7,13 @@ from tickwire.game import attachment
 from tickwire.game.copying import unspawned_copy
 from tickwire.game.entity_bases import EntityMeta
 from tickwire.game.player import Player
-from tickwire.game.replicated import ClassSetting, Replicated, built_in_fields, guard_setting
+from tickwire.game.replicated import (
+    ClassSetting,
+    Replicated,
+    built_in_fields,
+    guard_setting,
+    yield_names,
+)
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import positive
 from tickwire.game.schema.interest import Interest
@@ -85,7 +91,7 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
                 f"{cls.__name__}.game: Tickwire uses the name 'game'; choose another. To give "
                 f'self.game a type, write class {cls.__name__}(tw.Entity["YourGame"])'
             )
-        cls._tw_yield_names("attach", "attached_to")
+        yield_names(cls, Entity, "attach", "attached_to")
         cls._tw_declare(built_in_fields("owner"), _RESERVED, ENTITY_SETTINGS, cls.send_rate)
         positive(f"{cls.__name__}.importance", cls.importance)
         cls._tw_guard_settings()
@@ -93,14 +99,6 @@ class Entity(Replicated, _OfGame[G], metaclass=_Meta):
         cls._tw_check_hook("step", ("self", "dt"))
         cls._tw_check_hook("constrain", ("self",))
         cls._tw_check_hook("may_move", ("self", "values"))
-
-    @classmethod
-    def _tw_yield_names(cls, *names: str) -> None:
-        """A game's own use of these names comes first, even in a base that follows `Entity`."""
-        for name in names:
-            found = [vars(base)[name] for base in cls.__mro__ if name in vars(base)]
-            if len(found) > 1 and found[0] is vars(Entity)[name]:
-                setattr(cls, name, found[1])
 
     @classmethod
     def _tw_guard_settings(cls) -> None:

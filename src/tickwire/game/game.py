@@ -19,6 +19,7 @@ from tickwire.game.replicated import (
     built_in_fields,
     guard_setting,
     members_of,
+    yield_names,
 )
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import DeclarationError
@@ -30,7 +31,7 @@ from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.sequence_kinds import ListOf
 from tickwire.game.schema.zoning import Zones
-from tickwire.game.time_scale import TIME_SCALE, TimeScale, uncover_own_time_scale
+from tickwire.game.time_scale import TIME_SCALE, TimeScale
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone
 
@@ -105,7 +106,7 @@ class Game(Replicated):
         built_in = built_in_fields("_tw_owner") | {
             each.name: each for each in (_ROSTER, TIME_SCALE)
         }
-        uncover_own_time_scale(cls)
+        yield_names(cls, Game, "time_scale")
         cls._tw_declare(built_in, _RESERVED, [*_SETTINGS, *_class_settings(cls)])
         for hook in filter(_RESERVED.__contains__, _HOOKS):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)

@@ -55,6 +55,14 @@ def guard_setting(cls: type, name: str, guard: type[ClassSetting]) -> None:
         setattr(cls, name, guard(name, value))
 
 
+def yield_names(cls: type, engine_class: type, *names: str) -> None:
+    """A game's own use of these names comes first, even in a base that follows the engine's."""
+    for name in names:
+        found = [vars(base)[name] for base in cls.__mro__ if name in vars(base)]
+        if len(found) > 1 and found[0] is vars(engine_class)[name]:
+            setattr(cls, name, found[1])
+
+
 class CheckedMember:
     """A value in the body of an entity's or a game's class, such as a physics body, that can be
     checked only once the whole game has been declared.

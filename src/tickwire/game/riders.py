@@ -96,12 +96,13 @@ def on_carrier(find: PoseFinder, converter: PoseConverter, cells: Cells, carrier
     return converter.to_rider(cells, carrier, frame_of(find, carrier)) if carrier else cells
 
 
-def state_on_carrier(store: "Store", type: int, state: State, carrier: int) -> State:
-    """As `on_carrier`, for an exact state."""
-    converter = store.tables[type].converter
+def state_on_carrier(
+    find: PoseFinder, converter: PoseConverter | None, state: State, carrier: int
+) -> State:
+    """As `on_carrier`, for an exact state. A type that cannot ride has no converter."""
     if converter is None or state[-1] == carrier:
         return state
-    cells = on_carrier(store.find_pose, converter, converter.cells_in(state), carrier)
+    cells = on_carrier(find, converter, converter.cells_in(state), carrier)
     moved: State = converter.with_cells(state, cells)
     return moved
 

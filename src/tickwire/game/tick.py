@@ -32,7 +32,7 @@ def run_tick(
     role = store.role
     role.begin_tick(tick)
     role.time_scale = store.time_scale
-    dt = _dt(store)
+    dt = scaled_dt(store)
     if update_players:
         update_players()
     if run_calls:
@@ -50,19 +50,19 @@ def run_tick(
         step_game(store)
 
 
-def _dt(store: Store) -> float:
+def scaled_dt(store: Store) -> float:
     return store.schema.dt * store.role.time_scale
 
 
 def run_game_step(store: Store) -> None:
     run_predicted_step(store)
-    store.role.guard.run(store.game.step, _dt(store))
+    store.role.guard.run(store.game.step, scaled_dt(store))
 
 
 def run_predicted_step(store: Store) -> None:
     if store.schema.has_predicted_step and store.role.time_scale:
         store.role.act(store.game)
-        store.role.guard.run(store.game.predicted_step, _dt(store))
+        store.role.guard.run(store.game.predicted_step, scaled_dt(store))
         store.role.act(None)
 
 

@@ -56,13 +56,6 @@ def _checked(game: Any, value: Any) -> float:
     return _KIND.lane.value(max(_KIND.lane.steps(scale), scale > 0))
 
 
-def uncover_own_time_scale(cls: type) -> None:
-    """A game keeps a `time_scale` that it has from a base which comes after `tw.Game`."""
-    found = [vars(base)[_NAME] for base in cls.__mro__ if _NAME in vars(base)]
-    if len(found) > 1 and isinstance(found[0], TimeScale):
-        setattr(cls, _NAME, found[1])
-
-
 def has_time_scale(cls: type) -> bool:
     """Whether the game's class has left the name to Tickwire."""
     return isinstance(getattr(cls, _NAME), TimeScale)

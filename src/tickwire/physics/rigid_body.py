@@ -12,6 +12,7 @@ from tickwire.game.schema.errors import DeclarationError, UsageError
 from tickwire.game.schema.hitboxes import Size
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import ClassShape, CorrectionRule
+from tickwire.game.tick import scaled_dt
 from tickwire.physics.body_fields import BodyFields
 from tickwire.physics.colliders import (
     Collider,
@@ -201,7 +202,7 @@ class BoundBody:
     def _dt(self) -> float:
         if (store := store_of(self._entity)) is None:
             raise UsageError("a force needs an entity that has been spawned")
-        return float(store.schema.dt * store.role.time_scale)
+        return scaled_dt(store)
 
     def _push(self, x: float, y: float, turning: float) -> None:
         entity, fields = self._entity, self._type.fields

@@ -53,7 +53,7 @@ class PastPoses:
         if past[TELEPORTS] != present[TELEPORTS]:
             if teleport_count(past[TELEPORTS]) != teleport_count(present[TELEPORTS]):
                 return
-            past = state_on_carrier(self._store, table.index, past, present[-1])
+            past = state_on_carrier(self._store.find_pose, table.converter, past, present[-1])
         placed = spliced(present, past, [at for at in lanes if at not in kept])
         self.moved[entity.id] = _Moved(entity, lanes, present, placed)
         self._load(table, entity, placed)
