@@ -1,5 +1,8 @@
 """Compiles each module that has a .pxd beside it. Without a compiler they stay interpreted.
 
+A .pxd with the line "# setup.py: inline" has the whole C form of its module, which is compiled into
+the modules that use it. Its .py serves only when they are interpreted.
+
 Each compiled module is cached under a hash of all that it was made from, so a build compiles only
 what has changed. Checkouts can share a cache by setting TICKWIRE_BUILD_CACHE to one folder.
 """
@@ -143,5 +146,6 @@ gc.set_threshold(100_000)  # or Cython spends a fifth of its time looking for ga
 modules = [
     Extension(".".join(pxd.with_suffix("").parts[1:]), [pxd.with_suffix(".py").as_posix()])
     for pxd in sorted(Path("src").rglob("*.pxd"))
+    if b"# setup.py: inline" not in pxd.read_bytes()
 ]
 setup(cmdclass={"build_ext": AllOrNothing}, ext_modules=[Extension(SHARED, []), *modules])

@@ -19,7 +19,8 @@ from tickwire.transport.connection import Connection
 from tickwire.transport.frame_types import read_close, write_close
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import Listener
-from tickwire.transport.noise import NoiseCipher, NoiseSuite
+from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.noise_cipher import NoiseCipher
 from tickwire.transport.redirects import MAX_STANDBYS, Redirect, Route
 
 HERE = ("192.0.2.1", 1)

@@ -43,7 +43,7 @@ def add_address(host):
 @pytest.fixture(params=["packet info", "a socket for each address"])
 def machine(request, elsewhere, monkeypatch):
     """One with several addresses, and the means of either Linux, or Windows and macOS."""
-    monkeypatch.setattr(listen_sockets, "HAS_PACKET_INFO", request.param == "packet info")
+    monkeypatch.setattr(listen_sockets, "HAS_BATCHED_UDP", request.param == "packet info")
     for host in (*OURS, *CALLER.values()):
         add_address(host)
 

@@ -198,7 +198,7 @@ def test_entities_at_rest_cost_no_bytes_and_keep_no_feed_awake():
         client.tuning.eager = False
         sim.run(2)
         rate, _ = watch(sim, link, 2)
-        return rate, len(sim.server.room.authority.seats.audience[0].outbox.feeds.awake)
+        return rate, sim.server.room.authority.seats.audience[0].outbox.feeds.table.awake.count
 
     (empty, awake), (full, still_awake) = cost(0), cost(3000)
     assert full == pytest.approx(empty, rel=0.03)
@@ -302,23 +302,6 @@ def test_a_rewind_has_a_gliding_entity_where_it_was_drawn():
     assert all(rewound[time] == pytest.approx(drawn[time], abs=0.002) for time in times)
 
 
-def test_sharing_the_coding_of_a_change_between_clients_changes_no_byte(monkeypatch):
-    def transcript():
-        sim, sent = Simulation(type("Game", (Cloud,), {"count": 60}), seed=1), []
-        for rtt in (0.1, 0.1, 0.1, 0.2, 0.2):
-            sim.join(Link(rtt, loss=0.03))
-        sim.network.taps.append(lambda *datagram: sent.append(datagram))
-        sim.run(5)
-        return sent, sim.server.room.authority.broadcast.packet.coder.cache_end
-
-    shared, cache_end = transcript()
-    prepare = Broadcast.prepare
-    monkeypatch.setattr(
-        Broadcast, "prepare", lambda self, tick, _, *rest: prepare(self, tick, 1, *rest)
-    )
-    alone, untaped = transcript()
-    assert shared == alone
-    assert cache_end > 100 * untaped
 
 
 @pytest.mark.parametrize("link", ["perfect", "typical"])

@@ -14,7 +14,7 @@ from tickwire.transport.channels import MAX_MESSAGE, PIECE_BYTES, Backlog, Deliv
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import Connection
 from tickwire.transport.keys import EPOCH_PACKETS
-from tickwire.transport.noise import NoiseCipher
+from tickwire.transport.noise_cipher import NoiseCipher
 
 ORDERED, UNORDERED, UNRELIABLE = Delivery.ORDERED, Delivery.UNORDERED, Delivery.UNRELIABLE
 ID = packets.ID_FLAG | 1

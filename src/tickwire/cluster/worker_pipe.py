@@ -7,13 +7,13 @@ from typing import Any
 
 from tickwire.game.account import Account, Ticket
 from tickwire.game.violations import Offence
-from tickwire.net.listen_sockets import CallerAddress
+from tickwire.net.udp import CallerAddress
 from tickwire.net.relay_socket import RelayAddress
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.connection import Connection
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.listener import IncomingClient
-from tickwire.transport.noise import NoiseCipher
+from tickwire.transport.noise_cipher import NoiseCipher
 from tickwire.transport.plaintext import TagOnlyCipher
 from tickwire.transport.stream_framing import StreamAddress, transport_of
 from tickwire.transport.traversal.tunnels import TunnelAddress

@@ -26,6 +26,7 @@ cdef class Reader:
     cdef readonly i64 items
     cdef public bint exact
     cdef i64 _most_items
+    cdef begin(self, bytes data)
     cpdef Py_ssize_t left(self) noexcept
     cpdef int byte(self) except -1
     @cython.locals(value=i64, _=int)

@@ -83,8 +83,11 @@ class Reader:
         """How many items of collections have been read, each counted at its weight."""
         self.exact = False
         self._most_items = most_items
-        self._data = data
-        self._at = 0
+        self.begin(data)
+
+    def begin(self, data: bytes) -> None:
+        """Start to read this data."""
+        self._data, self._at = data, 0
 
     def left(self) -> int:
         return len(self._data) - self._at

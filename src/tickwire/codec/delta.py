@@ -15,11 +15,12 @@ Everything is integer arithmetic that fits in 64 bits, compiled or not.
 from array import array
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.codec.blob_delta import BLOB_SLOTS, BlobCoder
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.entropy import CHOICE_SLOTS, MISS_SLOTS, RangeCoder
-from tickwire.codec.lanes import Lane, Layout, State
-from tickwire.codec.versions import FIRST_LANE, LAST_LABEL, Versions
+from tickwire.codec.entropy import MISS_SLOTS, RangeCoder
+from tickwire.codec.lanes import Layout, State
+from tickwire.codec.versions import Versions
 
 # Contexts. A lane that does not trend has only the first three.
 _NEW = 0  # no baseline
@@ -31,14 +32,11 @@ _STEADY = 5  # and four more, by how far the line missed last time
 _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]
 
 _SCORES = MISS_SLOTS
-_CONTEXT_SLOTS = MISS_SLOTS + CHOICE_SLOTS
-_WIDTHS = [value.bit_length() for value in range(256)]
+"""After the slots of its misses, a context has the recent cost of each of the three guesses."""
+_CONTEXT_SLOTS = MISS_SLOTS + 3
 
-# In the coder's cache, a label before each recording says which baselines it was made against. A
-# version points to its newest label, and each label to the one before.
-_FIRST, _SECOND, _THIRD, _TICKS, _EARLIER, _LABEL = range(6)
-_MOST_RECORDINGS = 6
-_MOST_CACHED, _LABEL_BITS, _TICK_MASK = 1 << 22, 23, (1 << 40) - 1
+# What is kept for each lane, in one array.
+_SLOT, _PERIOD, _TRENDS, _IS_BLOB, _LANE = range(5)
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
 _MAX_SPAN = 255
@@ -67,139 +65,119 @@ class DeltaCoder:
     def __init__(self, layout: Layout, first_slot: int, blobs: BlobCoder) -> None:
         self._layout, self._lanes, self._blobs = layout, layout.lanes, blobs
         self._formats: list[Any] = [getattr(lane, "format", None) for lane in layout.lanes]
-        self._quiet, self.end_slot, slots = first_slot, first_slot + 1, []
+        self._quiet, self.end_slot, plan = first_slot, first_slot + 1, []
         for lane in layout.lanes:
-            slots.append(self.end_slot)
+            plan += [self.end_slot, lane.period, lane.trends, lane.blob]
             contexts = _STEADY + 5 if lane.trends else _YOUNG
             self.end_slot += BLOB_SLOTS if lane.blob else contexts * _CONTEXT_SLOTS
-        self._slots = array("i", slots)
-        self._numeric = bytearray([not lane.blob for lane in layout.lanes])
+        self._plan, self._count = array("q", plan), len(layout.lanes)
         self.bits: list[float] | None = None
         """If this is set to a list, `write` adds to it the bits that it spends on each lane."""
 
-    def write_cached(
-        self, coder: RangeCoder, versions: Versions, version: int, base: Baselines
-    ) -> int:
-        """As `write`, but replays a recording if another client has had the same baselines.
-
-        The caller clears the coder's cache for each snapshot.
-        """
-        if base.count < 3 or (base.age | base.first_gap | base.second_gap) > _MAX_SPAN:
-            return self.write(coder, versions, version, base)
-        ticks = base.age << 16 | base.first_gap << 8 | base.second_gap
-        stamped, now = versions.values[version + LAST_LABEL], versions.tick & _TICK_MASK
-        label = last = stamped & (1 << _LABEL_BITS) - 1 if stamped >> _LABEL_BITS == now else 0
-        tried = 0
-        while label:
-            same = coder.cache[label + _TICKS] == ticks
-            same &= coder.cache[label + _FIRST] == base.first
-            same &= coder.cache[label + _SECOND] == base.second
-            if same and coder.cache[label + _THIRD] == base.third and coder.replay(label + _LABEL):
-                return 0
-            label, tried = coder.cache[label + _EARLIER], tried + 1
-        if tried == _MOST_RECORDINGS or coder.cache_end > _MOST_CACHED:
-            return self.write(coder, versions, version, base)
-        label = coder.begin_recording(_LABEL)
-        self.write(coder, versions, version, base)
-        if coder.end_recording():
-            coder.cache[label + _FIRST], coder.cache[label + _SECOND] = base.first, base.second
-            coder.cache[label + _THIRD], coder.cache[label + _TICKS] = base.third, ticks
-            coder.cache[label + _EARLIER] = last
-            versions.values[version + LAST_LABEL] = now << _LABEL_BITS | label
-        return 0
-
     def write(self, coder: RangeCoder, versions: Versions, version: int, base: Baselines) -> int:
-        new, first = version + FIRST_LANE, base.first + FIRST_LANE
-        second, third = base.second + FIRST_LANE, base.third + FIRST_LANE
         quiet = base.count > 1
-        for at in range(len(self._slots) if quiet else 0):
-            a = versions.values[first + at]
-            if versions.values[new + at] != a and self._numeric[at]:
-                quiet &= a != versions.values[second + at] or a != versions.values[third + at]
+        # If it stays quiet, every lane before `first` is a number that needs no bits.
+        first = self._count if quiet else 0
+        for at in range(first - 1, -1, -1):
+            a, is_blob = versions.values[base.first + at], self._plan[at * _LANE + _IS_BLOB]
+            was_still = a == versions.values[base.second + at] == versions.values[base.third + at]
+            if is_blob or not was_still:
+                first = at
+            elif a != versions.values[version + at]:
+                quiet = False
         if base.count > 1:
             coder.bit(self._quiet, quiet)
-        for at in range(len(self._slots)):
+        for at in range(first if quiet else 0, self._count):
             if self.bits is not None:
                 self.bits[at] -= coder.written()
-            value, a = versions.values[new + at], versions.values[first + at]
-            if self._numeric[at]:
-                b, c = versions.values[second + at], versions.values[third + at]
-                if not (quiet and a == b == c):
-                    _code_lane(coder, self._slots[at], self._lanes[at], value, base, a, b, c)
-            elif base.count and value == a:
-                self._blobs.write_unchanged(coder, self._slots[at])
+            if self._plan[at * _LANE + _IS_BLOB]:
+                self._write_blob(coder, versions, version, base, at)
             else:
-                before = self._formats[at].blank
-                if base.count:
-                    before = versions.state(self._layout, base.first)[at]
-                blob = versions.state(self._layout, version)[at]
-                self._blobs.write(coder, self._slots[at], at, before, blob)
+                a, b = versions.values[base.first + at], versions.values[base.second + at]
+                c = versions.values[base.third + at]
+                if not (quiet and a == b == c):
+                    self._code_lane(coder, at, versions.values[version + at], base, a, b, c)
             if self.bits is not None:
                 self.bits[at] += coder.written()
         return 0
+
+    def _write_blob(
+        self, coder: RangeCoder, versions: Versions, version: int, base: Baselines, at: int
+    ) -> int:
+        slot = self._plan[at * _LANE + _SLOT]
+        if base.count and versions.values[version + at] == versions.values[base.first + at]:
+            return self._blobs.write_unchanged(coder, slot)
+        before = self._formats[at].blank
+        if base.count:
+            before = versions.state(self._layout, base.first)[at]
+        return self._blobs.write(coder, slot, at, before, versions.state(self._layout, version)[at])
 
     def read(self, coder: RangeCoder, base: Baselines) -> State:
         items: list[Any] = []
         first, second, third = base.states if base.count else ((), (), ())
         quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
         a = b = c = 0
-        for at in range(len(self._slots)):
-            lane, slot = self._lanes[at], self._slots[at]
+        for at in range(self._count):
+            lane = self._lanes[at]
             if lane.blob:
                 before = first[at] if first else self._formats[at].blank
+                slot = self._plan[at * _LANE + _SLOT]
                 items.append(self._blobs.read(coder, slot, self._formats[at], before))
                 continue
             if first:
                 a, b, c = first[at], second[at], third[at]
-            value = a if quiet and a == b == c else _code_lane(coder, slot, lane, 0, base, a, b, c)
+            value = a if quiet and a == b == c else self._code_lane(coder, at, 0, base, a, b, c)
             if not lane.least <= value <= lane.most:
                 raise Malformed("a value is outside its field's range")
             items.append(value)
         return tuple(items)
 
+    def _code_lane(
+        self, coder: RangeCoder, at: int, value: int, base: Baselines, a: int, b: int, c: int
+    ) -> int:
+        """Code one numeric lane. `a`, `b` and `c` are its values in the baselines, newest first."""
+        slot, period = self._plan[at * _LANE + _SLOT], self._plan[at * _LANE + _PERIOD]
+        if base.count == 0:
+            return coder.miss(slot + _NEW * _CONTEXT_SLOTS, 0, value, 0, -1, False)
+        age, gap = base.age, base.first_gap
+        trends = self._plan[at * _LANE + _TRENDS] and age <= _MAX_SPAN and gap <= _MAX_SPAN
+        change = _change(a, b, period) if trends else 0
+        if change == 0:
+            context = _STILL if base.count > 1 and a == b == c else _UNSURE
+            return coder.miss(slot + context * _CONTEXT_SLOTS, period, value, a, -1, False)
+        line = a + _scale(change, age, gap)
+        if base.count == 2 or base.second_gap > _MAX_SPAN:
+            return coder.miss(slot + _YOUNG * _CONTEXT_SLOTS, period, value, line, -1, change < 0)
 
-def _code_lane(
-    coder: RangeCoder, slot: int, lane: Lane, value: int, base: Baselines, a: int, b: int, c: int
-) -> int:
-    """Code one numeric lane. `a`, `b` and `c` are its values in the baselines, newest first."""
-    if base.count == 0:
-        return coder.miss(slot + _NEW * _CONTEXT_SLOTS, 0, value, 0, -1, False)
-    recent = base.age <= _MAX_SPAN and base.first_gap <= _MAX_SPAN
-    change = _change(a, b, lane.period) if lane.trends and recent else 0
-    if change == 0:
-        context = _STILL if base.count > 1 and a == b == c else _UNSURE
-        return coder.miss(slot + context * _CONTEXT_SLOTS, lane.period, value, a, -1, False)
-    if base.count == 2 or base.second_gap > _MAX_SPAN:
-        line = a + _scale(change, base.age, base.first_gap)
-        return coder.miss(slot + _YOUNG * _CONTEXT_SLOTS, lane.period, value, line, -1, change < 0)
+        # The value is moving, and three baselines show how: hold, line and parabola compete.
+        bend = change - _scale(_change(b, c, period), gap, base.second_gap)
+        parabola = line + _scale(bend, age * (age + gap), gap * (gap + base.second_gap))
+        if abs(bend) > abs(change):
+            expected = _width(change)
+            slot += _ERRATIC * _CONTEXT_SLOTS
+        else:
+            expected = _width(bend)
+            slot += (_STEADY + _STEADINESS[min(expected, 7)]) * _CONTEXT_SLOTS
 
-    # The value is moving, and three baselines show how: hold, line and parabola compete.
-    age, gap, period = base.age, base.first_gap, lane.period
-    bend = change - _scale(_change(b, c, period), gap, base.second_gap)
-    line = a + _scale(change, age, gap)
-    parabola = line + _scale(bend, age * (age + gap), gap * (gap + base.second_gap))
-    if abs(bend) > abs(change):
-        expected = _width(change)
-        slot += _ERRATIC * _CONTEXT_SLOTS
-    else:
-        expected = _width(bend)
-        slot += (_STEADY + _STEADINESS[min(expected, 7)]) * _CONTEXT_SLOTS
+        scores = slot + _SCORES
+        of_line, of_parabola = coder.model[scores], coder.model[scores + 1]
+        of_hold = coder.model[scores + 2]
+        guess = parabola if of_parabola < of_line else line
+        guess = a if of_hold < min(of_line, of_parabola) else guess
+        value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
+        coder.model[scores] = _scored(of_line, _change(value, line, period))
+        coder.model[scores + 1] = _scored(of_parabola, _change(value, parabola, period))
+        coder.model[scores + 2] = _scored(of_hold, _change(value, a, period))
+        return value
 
-    way = coder.choice(slot + _SCORES)
-    guess = line if way == 0 else parabola if way == 1 else a
-    value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
-    costs = _width(_change(value, line, period)) | _width(_change(value, parabola, period)) << 8
-    coder.score(slot + _SCORES, costs | _width(_change(value, a, period)) << 16)
-    return value
+
+def _scored(score: int, miss: int) -> int:
+    """A guess's score is a moving average of the widths of its misses."""
+    return score + (_width(miss) << 4) - (score >> 6)
 
 
 def _width(value: int) -> int:
-    """As `RangeCoder.width`, which the C compiler cannot inline from here."""
-    size, width = abs(value), 0
-    while size > 0xFF:
-        size >>= 8
-        width += 8
-    return width + _WIDTHS[size]
+    return intrinsics.bit_length(abs(value))
 
 
 def _change(new: int, old: int, period: int) -> int:

@@ -5,10 +5,6 @@ A coder either writes or reads. Each method takes the value to write, which a re
 returns the value that is on the wire. A format is therefore written once, as a function of a
 `RangeCoder`, and its two directions cannot drift apart.
 
-A server sends the same change to many clients, each with a model of its own. So a writer can keep a
-*recording* in its `cache`: the decisions that a format came to, apart from the arithmetic.
-Replaying that for the next client gives the very bytes that running the format again would.
-
 A *model* is an array of 16-bit *slots*. A slot holds the chance of a zero bit in 4096ths (high
 twelve bits) and how often it has been used, up to 15 (low four). A little-used slot adapts faster.
 """
@@ -16,10 +12,11 @@ twelve bits) and how often it has been used, up to 15 (low four). A little-used 
 from array import array
 from math import log2
 
+from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed
 
-NUMBER_SLOTS, MISS_SLOTS, CHOICE_SLOTS = 16, 24, 3
-"""How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.choice` use."""
+NUMBER_SLOTS, MISS_SLOTS = 16, 24
+"""How many slots `RangeCoder.number` and `RangeCoder.miss` use."""
 
 # The slots that `RangeCoder.miss` uses, as offsets from the first.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
@@ -27,23 +24,11 @@ _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # holds the last width that was coded, and not a probability
 
-# In the cache, a recording is the lengths of its two parts, its decisions, and then its choices.
-_RAW = 2
-"""A decision is `slot << 2 | bit`, or `value << 6 | count << 2 | _RAW`."""
-_MOST_DECISIONS = 256
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
 _MOST_BYTES = 1 << 14
 """The output buffer's size. A writer stops long before: within one record of filling a packet."""
-_WIDTHS = [value.bit_length() for value in range(256)]
-
-
-def _adapted(entry: int, bit: int) -> int:
-    chance, uses = entry >> 4, entry & 15
-    pace = _WIDTHS[uses + 1]
-    gain, loss = (4096 - chance) >> pace, chance >> pace
-    return (chance + gain - (gain + loss) * bit) << 4 | (uses + (uses < 15))
 
 
 class ProbabilityModel:
@@ -64,10 +49,6 @@ class RangeCoder:
         """The model in use, which is adapted in place as bits are coded."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
-        self.cache = array("i", [0]) * (2 * _MOST_DECISIONS)
-        self._choices = array("i", [0]) * _MOST_DECISIONS
-        self._is_recording = False
-        self.clear_cache()
         self.write()
 
     def write(self) -> None:
@@ -94,41 +75,18 @@ class RangeCoder:
         self._narrow((_BOTTOM - self._low % _BOTTOM) % _BOTTOM, _BOTTOM - 1)
         while self._at > 1 and not self._output[self._at - 1]:
             self._at -= 1
-        return bytes(self._buffer[: self._at])
-
-    def width(self, value: int) -> int:
-        """`int.bit_length`, for a C integer."""
-        width = 0
-        while value > 0xFF:
-            value >>= 8
-            width += 8
-        return width + _WIDTHS[value]
+        return intrinsics.bytes_at(self._buffer, 0, self._at)
 
     def bit(self, slot: int, bit: int) -> int:
-        bound = (self._range >> 12) * (self.model[slot] >> 4)
+        chance, uses = self.model[slot] >> 4, self.model[slot] & 15
+        bound = (self._range >> 12) * chance
         if not self.writing:
             bit = self._low >= bound
-        elif self._is_recording:
-            self._record(slot << 2 | bit)
-        self.model[slot] = _adapted(self.model[slot], bit)
+        pace = intrinsics.bit_length(uses + 1)
+        chance = chance - (chance >> pace) if bit else chance + ((4096 - chance) >> pace)
+        self.model[slot] = chance << 4 | (uses + (uses < 15))
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
-
-    def choice(self, slot: int) -> int:
-        """Which of three predictors has cost the least lately. It puts nothing on the wire."""
-        first, second, third = self.model[slot], self.model[slot + 1], self.model[slot + 2]
-        return 2 if third < min(first, second) else 1 if second < first else 0
-
-    def score(self, slot: int, costs: int) -> int:
-        """After a `choice`, note what each predictor would have cost. `costs` has a byte each."""
-        if self._is_recording:
-            self._choices[self._chosen] = slot << 2 | self.choice(slot)
-            self._choices[self._chosen + 1] = costs
-            self._chosen += 2
-        for way in range(3):
-            cost = costs >> 8 * way & 0xFF
-            self.model[slot + way] += (cost << 4) - (self.model[slot + way] >> 6)
-        return 0
 
     def bits(self, count: int, value: int) -> int:
         """The low `count` bits of `value`, unmodelled, highest first."""
@@ -141,7 +99,7 @@ class RangeCoder:
 
     def plain(self, value: int) -> int:
         """Code a number below 2**62, unmodelled: its width in unary, then its lower bits."""
-        wanted = self.width(value)
+        wanted = intrinsics.bit_length(value)
         width = 0
         while self._uniform(1, width < wanted):
             width += 1
@@ -151,7 +109,7 @@ class RangeCoder:
 
     def number(self, slot: int, value: int) -> int:
         """As `plain`, with the width modelled."""
-        wanted = self.width(value)
+        wanted = intrinsics.bit_length(value)
         width = 0
         while self.bit(slot + min(width, 15), width < wanted):
             width += 1
@@ -180,15 +138,14 @@ class RangeCoder:
         # In two steps, since the distance between two signed 64-bit numbers needs an unsigned one.
         miss = max(value, guess)
         miss -= min(value, guess)
+        last = max(self.model[slot + _LAST_WIDTH] & 127, 1) if expected < 0 else expected
+        width = self._outward(slot, intrinsics.bit_length(miss), last)
         if expected < 0:
-            self._is_recording = False  # the decisions are about to depend on the model
-            expected = max(self.model[slot + _LAST_WIDTH] & 127, 1)
-            width = self.model[slot + _LAST_WIDTH] = self._outward(slot, self.width(miss), expected)
-        else:
-            width = self._outward(slot, self.width(miss), expected)
+            self.model[slot + _LAST_WIDTH] = width
         known = 1
         if width > 1:
             known = 2 | self.bit(slot + _SECOND_BIT, miss >> (width - 2) & 1)
+        if width > 2:
             known = known << (width - 2) | self.bits(width - 2, miss)
         return guess - known if below else guess + known
 
@@ -216,66 +173,6 @@ class RangeCoder:
         count = 1 if self.bit(slot + _WRAPPED_ONCE, abs(wraps) == 1) else self.plain(abs(wraps))
         return -count if backward else count
 
-    def clear_cache(self) -> None:
-        self.cache_end = 1
-        """The index of the first free cell of the cache. Callers use 0 for "no recording"."""
-
-    def begin_recording(self, spare: int) -> int:
-        """Start to record. Returns the index of `spare` cache cells, just before the recording."""
-        if self.cache_end + spare + 2 * _MOST_DECISIONS + 2 > len(self.cache):
-            longer = array("i", [0]) * (4 * len(self.cache))
-            for at in range(self.cache_end):
-                longer[at] = self.cache[at]
-            self.cache = longer
-        self._start = self.cache_end + spare
-        self._is_recording, self._decided, self._chosen = True, 0, 0
-        return self.cache_end
-
-    def end_recording(self) -> bool:
-        """Stop recording. False if it was too long or depended on the model, and is not kept."""
-        if not self._is_recording:
-            return False
-        self._is_recording, choices = False, self._start + 2 + self._decided
-        self.cache[self._start], self.cache[self._start + 1] = self._decided, self._chosen
-        for at in range(self._chosen):
-            self.cache[choices + at] = self._choices[at]
-        self.cache_end = choices + self._chosen
-        return True
-
-    def _record(self, decision: int) -> int:
-        self.cache[self._start + 2 + self._decided] = decision
-        self._decided += 1
-        self._is_recording = self._decided < _MOST_DECISIONS
-        return 0
-
-    def replay(self, start: int) -> bool:
-        """Write a recording again. Does nothing, and is False, if this model chooses otherwise."""
-        choices = start + 2 + self.cache[start]
-        end = choices + self.cache[start + 1]
-        for at in range(choices, end, 2):
-            if self.choice(self.cache[at] >> 2) != self.cache[at] & 3:
-                return False
-        for at in range(choices, end, 2):
-            self.score(self.cache[at] >> 2, self.cache[at + 1])
-        low, span = self._low, self._range
-        for at in range(start + 2, choices):
-            decision = self.cache[at]
-            if decision & _RAW:
-                span >>= decision >> 2 & 15
-                low += span * (decision >> 6)
-            else:
-                # As `bit` does, but with a mask in place of branches, which could not be predicted.
-                entry, one = self.model[decision >> 2], -(decision & 1)
-                self.model[decision >> 2] = _adapted(entry, decision & 1)
-                bound = (span >> 12) * (entry >> 4)
-                low, span = low + (bound & one), bound + (span - 2 * bound & one)
-            if span < _BOTTOM:
-                self._low, self._range = low, span
-                self._widen()
-                low, span = self._low, self._range
-        self._low, self._range = low, span
-        return True
-
     def _of_width(self, width: int, value: int) -> int:
         if width == 0:
             return 0
@@ -289,8 +186,6 @@ class RangeCoder:
             value = self._low // part
             if value >> count:
                 raise Malformed("outside the coder's range")
-        elif self._is_recording:
-            self._record(value << 6 | count << 2 | _RAW)
         self._narrow(part * value, part)
         return value
 

@@ -5,8 +5,8 @@ A server goes over thousands of states for each snapshot, with caches that have 
 last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side.
 
 A *version* is one state of one entity, named by the offset of its row. Zero is no version. A row
-holds the entity's id, the index of its blobs, a word for the delta coder, and then an integer a
-lane. A blob's integer is a stamp: two versions with the same stamp have the same blob.
+holds an integer for each lane, and nothing else. A blob's integer is a stamp: two versions with the
+same stamp have the same blob.
 
 Nothing counts references. A version is *retired* when a newer one replaces it, and its row may be
 reused `lifetime` ticks later, so whoever holds a version must know its age.
@@ -20,16 +20,16 @@ import numpy as np
 from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import Layout, State
 
-_ID, _BLOBS, _LABEL, _LANES = range(4)
-LAST_LABEL, FIRST_LANE = _LABEL, _LANES
 _LARGE = 1 << 22
 _LINE = 8
-"""The integers in a cache line. A row starts on one."""
+"""The integers in a cache line."""
+_UNIT_BITS = 2
+"""A row is a whole number of units of four integers, so a small one is in a single cache line."""
 
 
 def _aligned(count: int) -> Any:
     values = np.zeros(count + _LINE, np.int64)
-    return view_of(values[-values.ctypes.data // 8 % _LINE :][:count])
+    return values[-values.ctypes.data // 8 % _LINE :][:count]
 
 
 class RetiredVersions:
@@ -46,7 +46,7 @@ class FreeList:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.width = -(-(_LANES + len(layout.lanes)) // _LINE) * _LINE
+        self.width = -(-max(len(layout.lanes), 1) >> _UNIT_BITS) << _UNIT_BITS
         self.filling = self.emptying = RetiredVersions(-1, 8)
         self.waiting: deque[RetiredVersions] = deque()
 
@@ -57,23 +57,30 @@ class Versions:
     def __init__(self, lifetime: int) -> None:
         self.lifetime = lifetime
         self.tick = 0
-        self.values: Any = _aligned(256)
         self.draft: Any = view_of(np.zeros(256, np.int64))
         """Where the caller of `revise_numbers` puts the new state."""
         self._used = _LINE
         self._stamps = 0
-        self._states: list[State] = []
+        self._states: dict[int, State] = {}
         """The whole state, as a tuple, of each row that has blobs."""
+        self._make_arrays(256)
+
+    def _make_arrays(self, count: int) -> None:
+        values = _aligned(count)
+        self.values: Any = view_of(values)
+        self.address: int = values.ctypes.data
+        """Where `values` is in memory, so that rows can be prefetched."""
+        self._ids: Any = view_of(np.zeros(count >> _UNIT_BITS, np.int64))
+        """By unit, the id of the entity whose row starts there."""
 
     def id(self, version: int) -> int:
-        id: int = self.values[version + _ID]
+        id: int = self._ids[version >> _UNIT_BITS]
         return id
 
     def state(self, layout: Layout, version: int) -> State:
         if layout.blobs:
-            state: State = self._states[self.values[version + _BLOBS]]
-            return state
-        return tuple([self.values[version + _LANES + at] for at in range(len(layout.lanes))])
+            return self._states[version]
+        return tuple([self.values[version + at] for at in range(len(layout.lanes))])
 
     def revise(self, free_list: FreeList, old: int, id: int, state: State) -> int:
         """Returns `old` if it has this state already. If not, retires it and makes a new one."""
@@ -85,14 +92,14 @@ class Versions:
         for at in range(len(state)):
             lane = layout.lanes[at]
             if not lane.blob:
-                self.values[version + _LANES + at] = state[at]
+                self.values[version + at] = state[at]
             elif before is not None and before[at] == state[at]:
-                self.values[version + _LANES + at] = self.values[old + _LANES + at]
+                self.values[version + at] = self.values[old + at]
             else:
                 self._stamps += 1
-                self.values[version + _LANES + at] = self._stamps
+                self.values[version + at] = self._stamps
         if layout.blobs:
-            self._states[self.values[version + _BLOBS]] = state
+            self._states[version] = state
         if old:
             self.retire(free_list, old)
         return version
@@ -101,12 +108,12 @@ class Versions:
         """As `revise`, for a state with no blobs that has been put in `draft`."""
         count, same = len(free_list.layout.lanes), old != 0
         for at in range(count if old else 0):
-            same &= self.draft[at] == self.values[old + _LANES + at]
+            same &= self.draft[at] == self.values[old + at]
         if same:
             return old
         version = self._allocate(free_list, id)
         for at in range(count):
-            self.values[version + _LANES + at] = self.draft[at]
+            self.values[version + at] = self.draft[at]
         if old:
             self.retire(free_list, old)
         return version
@@ -116,7 +123,7 @@ class Versions:
             return self.state(layout, version) == state
         for at in range(len(state)):
             value = state[at]
-            if value != self.values[version + _LANES + at]:
+            if value != self.values[version + at]:
                 return False
         return True
 
@@ -133,7 +140,7 @@ class Versions:
 
     def _allocate(self, free_list: FreeList, id: int) -> int:
         version = self._free_row(free_list)
-        self.values[version + _ID], self.values[version + _LABEL] = id, 0
+        self._ids[version >> _UNIT_BITS] = id
         return version
 
     def _free_row(self, free_list: FreeList) -> int:
@@ -149,10 +156,8 @@ class Versions:
         version, self._used = self._used, self._used + free_list.width
         if self._used > len(self.values):
             # Pages cost nothing until they are used, while the heap may keep each old array.
-            larger = _aligned((8 if self._used < _LARGE else 2) * self._used)
-            np.asarray(larger)[:version] = np.asarray(self.values)[:version]
-            self.values = larger
-        if free_list.layout.blobs:
-            self.values[version + _BLOBS] = len(self._states)
-            self._states.append(())
+            values, ids = np.asarray(self.values), np.asarray(self._ids)
+            self._make_arrays((8 if self._used < _LARGE else 2) * self._used)
+            np.asarray(self.values)[:version] = values[:version]
+            np.asarray(self._ids)[: version >> _UNIT_BITS] = ids[: version >> _UNIT_BITS]
         return version

@@ -5,35 +5,29 @@ several, a caller's router or firewall then takes the answer for unsolicited tra
 
 Linux says with each datagram where it was sent to, and takes the same for the answer. Python cannot
 ask that of Windows, and macOS has its own rules for it, so those get one socket for each address.
+Linux also moves many datagrams in one system call, where the others take a call for each.
 """
 
 import contextlib
-import functools
 import math
+import operator
 import selectors
 import socket
 import sys
-from typing import Any
+import threading
 
 from tickwire.net import clock, udp
+from tickwire.net.batched_udp import BatchReader, BatchWriter
 from tickwire.net.interfaces import local_addresses
+from tickwire.net.udp import CallerAddress
 from tickwire.transport.datagram_sockets import Datagrams
 
-HAS_PACKET_INFO = sys.platform == "linux"
+HAS_BATCHED_UDP = sys.platform == "linux"
 WILDCARDS = ("0.0.0.0", "::")
 
-_IP_PKTINFO, _IPV6_RECVPKTINFO, _IPV6_PKTINFO = 8, 49, 50
-"""Linux's numbers. Python has no name for the first before 3.12."""
-_INFO_BYTES = 64
 _SCAN_INTERVAL = 1.0
 _MOST_ADDRESSES = 64
-
-
-class CallerAddress(tuple[Any, ...]):
-    """A remote address, equal to the plain tuple, which also knows which of ours it called."""
-
-    local: bytes
-    """The local IP address that it sent to, packed."""
+_ARRIVAL_TIME = operator.itemgetter(1)
 
 
 class ListenSocket:
@@ -55,6 +49,17 @@ class ListenSocket:
         """Up to `most` from each socket."""
         return [each for sock in self._sockets for each in udp.receive(sock, most)]
 
+    def time_arrivals(self) -> bool:
+        """Have the system note when each datagram arrives. Returns whether it can."""
+        return False
+
+    def receive_timed(self, most: int, spread: float) -> list[tuple[Datagrams, float]]:
+        """As `receive`, in batches that each arrived within `spread` seconds, oldest first.
+
+        With each is the `time.time()` at which its last came, or infinity if that is not known.
+        """
+        return [(self.receive(most), math.inf)]
+
     def send(self, datagrams: Datagrams) -> None:
         udp.send(self._ipv4, self._ipv6, datagrams)
 
@@ -63,61 +68,39 @@ class ListenSocket:
             sock.close()
 
 
-class PacketInfoSocket(ListenSocket):
-    """Learns and sets each datagram's local address, on Linux. See IP_PKTINFO in ip(7)."""
+class BatchedSocket(ListenSocket):
+    """Linux's kind, which reads and writes in batches, with each datagram's local address."""
 
     address_types = (tuple, CallerAddress)
 
-    def __init__(self, sockets: list[socket.socket]) -> None:
+    def __init__(self, sockets: list[socket.socket], *, is_wildcard: bool) -> None:
         super().__init__(sockets)
-        for sock in sockets:
-            if sock.family == socket.AF_INET:
-                sock.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
-            else:
-                sock.setsockopt(socket.IPPROTO_IPV6, _IPV6_RECVPKTINFO, 1)
-        # An in_pktinfo has the local address after an index, and an in6_pktinfo has it first.
-        self._readers = [
-            (sock.recvmsg, slice(4, 8) if sock.family == socket.AF_INET else slice(16))
-            for sock in sockets
-        ]
+        self._readers = [BatchReader(sock, is_wildcard) for sock in sockets]
+        self._writers = [BatchWriter(sock) for sock in sockets]
+        self._lock = threading.Lock()
+
+    def time_arrivals(self) -> bool:
+        for reader in self._readers:
+            reader.time_arrivals()
+        return True
 
     def receive(self, most: int) -> Datagrams:
-        found: Datagrams = []
-        for read, where in self._readers:
-            for _ in range(most):
-                try:
-                    datagram, info, _, address = read(udp.MOST_BYTES, _INFO_BYTES)
-                except BlockingIOError:
-                    break
-                except OSError:
-                    continue
-                if info:
-                    address = CallerAddress(address)
-                    address.local = info[0][2][where]
-                found.append((datagram, address))
-        return found
+        return [each for batch, _ in self.receive_timed(most, math.inf) for each in batch]
+
+    def receive_timed(self, most: int, spread: float) -> list[tuple[Datagrams, float]]:
+        batches = []
+        with self._lock:
+            for reader in self._readers:
+                batches += reader.read(most, spread)
+        batches.sort(key=_ARRIVAL_TIME)
+        return batches
 
     def send(self, datagrams: Datagrams) -> None:
-        unsent = []
-        for each in datagrams:
-            datagram, address = each
-            if type(address) is not CallerAddress:
-                unsent.append(each)
-                continue
-            sock = self._ipv6 if len(address) == 4 else self._ipv4
-            try:
-                sock.sendmsg((datagram,), _packet_info(address.local), 0, address)
-            except OSError:  # The machine may no longer have that address.
-                unsent.append(each)
-        super().send(unsent)
-
-
-@functools.lru_cache
-def _packet_info(local: bytes) -> list[tuple[int, int, bytes]]:
-    """The ancillary data that sets a source address, and leaves the interface to the route."""
-    if len(local) == 4:
-        return [(socket.IPPROTO_IP, _IP_PKTINFO, bytes(4) + local + bytes(4))]
-    return [(socket.IPPROTO_IPV6, _IPV6_PKTINFO, local + bytes(4))]
+        with self._lock:
+            for writer in self._writers:
+                datagrams = datagrams and writer.write(datagrams)
+        if datagrams:  # One cause is that the machine no longer has the address that was called.
+            super().send(datagrams)
 
 
 class PerAddressSocket(ListenSocket):
@@ -216,8 +199,7 @@ def open_listen_socket(sockets: list[socket.socket], *, shared: bool = False) ->
     """Takes over sockets that are bound. A port that is `shared` with other processes gets no more
     sockets, since those would take the others' datagrams.
     """
-    if sockets[0].getsockname()[0] not in WILDCARDS:
-        return ListenSocket(sockets)
-    if HAS_PACKET_INFO:
-        return PacketInfoSocket(sockets)
-    return ListenSocket(sockets) if shared else PerAddressSocket(sockets)
+    is_wildcard = sockets[0].getsockname()[0] in WILDCARDS
+    if HAS_BATCHED_UDP:
+        return BatchedSocket(sockets, is_wildcard=is_wildcard)
+    return PerAddressSocket(sockets) if is_wildcard and not shared else ListenSocket(sockets)

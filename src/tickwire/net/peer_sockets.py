@@ -12,7 +12,8 @@ from tickwire.net import clock, udp
 from tickwire.net.address import Address
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import reachable_addresses
-from tickwire.net.listen_sockets import CallerAddress, open_listen_socket
+from tickwire.net.listen_sockets import open_listen_socket
+from tickwire.net.udp import CallerAddress
 from tickwire.net.listening import UDP, listen
 from tickwire.net.rendezvous import CodeClaim, CodeEntry, Rendezvous
 from tickwire.net.resolver import HostLookup

@@ -37,10 +37,9 @@ from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.ticket_signing import TicketVerifier
 
 _BUSY_CLIENTS = 8
-_NAPS_A_TICK = 8
-_LONGEST_NAP = 0.004
-"""Clients are told how early their inputs came in eighths of a tick, so a busy server of one game
-need not read more often than that.
+_TIMINGS_A_TICK, _COARSEST_TIMING = 8, 0.004
+"""Clients are told how early their inputs came in eighths of a tick, so a server need not know
+when a datagram arrived more closely than that.
 """
 _LEAST_SLEEP = 0.001
 _MOST_WAITING = 8
@@ -104,7 +103,10 @@ class ServerLoop(Closeable, abc.ABC):
         web, name = options.get("web") or Web(), Address.parse(address).host if address else None
         self._http_policy = policy = HttpPolicy(web, name)
         timeout = self.game_class.connection_timeout
-        self._io = io = ServerSockets(self._resources, port, public, policy, self._clock, timeout)
+        precision = min(1 / self.game_class.tick_rate / _TIMINGS_A_TICK, _COARSEST_TIMING)
+        self._io = io = ServerSockets(
+            self._resources, port, public, policy, self._clock, timeout, precision
+        )
         self.port, self._sockets, self._selector = io.port, io.udp_sockets, io.selector
         if public and options.get("lan", True):
             advert = options.get("name", ""), self.key, self.port, self.max_players
@@ -265,13 +267,12 @@ class ServerLoop(Closeable, abc.ABC):
             self._selector.select(seconds - least)
 
     def _nap(self, until: float) -> None:
-        """Wake now and then to note when datagrams came, but leave them until just before the
+        """Wake only as often as the sockets need, and leave their datagrams until just before the
         tick. Each client's state is then fetched into the CPU's cache once a tick, and not twice.
         """
-        nap = min(1 / self.game_class.tick_rate / _NAPS_A_TICK, _LONGEST_NAP)
         space = self._endpoint.clients * _MOST_WAITING
         while (left := until - self._clock()) > 0 and space > 0:
-            self._sleep(min(left, nap))
+            self._sleep(min(left, self._io.longest_nap()))
             space -= self._io.read_ahead(space, until)
 
     def start(self) -> Self:

@@ -77,6 +77,8 @@ class TcpAcceptor:
         self._clock, self._timeout = clock, timeout
         self._by_serial: dict[int, _AcceptedStream] = {}
         self._serials = itertools.count()
+        self.has_accepted = False
+        """Whether it has ever had a stream, so that packets may be addressed to one."""
         self._log_throttle = LogThrottle()
         self._paused_until: float | None = None
         self._websocket = has_websockets() and importlib.import_module("tickwire.net.websocket")
@@ -142,7 +144,7 @@ class TcpAcceptor:
                 continue
             source = StreamAddress(address[0], address[1], next(self._serials), "tcp")
             stream = _AcceptedStream(sock, source, self._clock() + self._timeout)
-            self._by_serial[stream.address.serial] = stream
+            self._by_serial[stream.address.serial], self.has_accepted = stream, True
             self._selector.register(sock, stream.events, stream)
         unseated = sum([not each.is_seated for each in self._by_serial.values()])
         self._evict(max(unseated - MAX_UNSEATED, len(self._selector.get_map()) - _MAX_SOCKETS))

@@ -18,6 +18,13 @@ _MOST_A_FRAME = 2048
 MOST_BYTES = MAX_DATAGRAM + RELAYED_BYTES + 1
 
 
+class CallerAddress(tuple[Any, ...]):
+    """A remote address, equal to the plain tuple, which also knows which of ours it called."""
+
+    local: bytes
+    """The local IP address that it sent to, packed."""
+
+
 def open_socket(family: int) -> socket.socket:
     sock = socket.socket(family, socket.SOCK_DGRAM)
     sock.setblocking(False)

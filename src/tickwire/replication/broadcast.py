@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from tickwire.codec.containers import IntList
 from tickwire.codec.lanes import State
 from tickwire.game.store import AuthorityStore
 from tickwire.replication.backpressure import Backpressure
 from tickwire.replication.byte_meter import ByteMeter
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.capture import Capture
-from tickwire.replication.entity_feed import wake_sleepers
+from tickwire.replication.feed_table import announce_changes
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.snapshot_format import SnapshotPacket
 
@@ -20,6 +21,8 @@ class Broadcast:
         self.store = store
         self.capture = Capture(store)
         self.packet = SnapshotPacket(store.schema, self.capture.versions)
+        self.due = IntList()
+        """Each client in turn lists here the aliases that are due in its snapshot."""
         self.meter = ByteMeter(self.packet)
         self.interest_index = InterestIndex(self.capture)
         self.backpressure = Backpressure()
@@ -45,9 +48,9 @@ class Broadcast:
         capture.take(tick, owners_fixes)
         capture.take_inputs(input_of)
         self.interest_index.update()
-        wake_sleepers(capture)
-        is_metered = self.meter.begin_snapshot(clients)
-        self.packet.begin_snapshot(shared=clients > 2 and not is_metered)
+        announce_changes(capture)
+        self.meter.begin_snapshot(clients)
+        self.packet.begin_snapshot()
         self.backpressure.note_sent()
         made, self._made, self.calls = self._made, [], []
         for call in made:

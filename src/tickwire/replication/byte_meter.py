@@ -5,7 +5,7 @@ from collections import Counter
 from tickwire.replication.snapshot_format import SnapshotPacket
 
 _FEW_CLIENTS, _STRIDE = 8, 7
-"""Counting stops clients from sharing work, so with more it samples one snapshot in `_STRIDE`."""
+"""Counting slows the coder, so with more clients it samples one snapshot in `_STRIDE`."""
 _IDLE_STRIDES = 50
 """For how many strides counting goes on after the last call of `take`."""
 
@@ -19,16 +19,14 @@ class ByteMeter:
         self._large_values: Counter[tuple[int, int]] = Counter()
         self._left = self._snapshots = self._sampled = 0
 
-    def begin_snapshot(self, clients: int) -> bool:
-        """Returns whether this snapshot is counted."""
+    def begin_snapshot(self, clients: int) -> None:
         if not self._left:
-            return False
+            return
         self._left, self._snapshots = self._left - 1, self._snapshots + 1
         is_sampled = self._left > 0 and (clients <= _FEW_CLIENTS or self._left % _STRIDE == 0)
         self._sampled += is_sampled
         for coder, bits in zip(self._packet.coders, self._bits, strict=True):
             coder.bits = bits if is_sampled else None
-        return is_sampled
 
     def note_large_value(self, type: int, lane: int, size: int) -> None:
         if self._left:

@@ -2,6 +2,7 @@ cimport cython
 
 from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
+from tickwire.codec.containers cimport IntList
 from tickwire.codec.versions cimport FreeList, Versions
 from tickwire.game.columns cimport Column
 from tickwire.game.spatial_grid cimport GridPoint
@@ -10,7 +11,7 @@ from tickwire.game.table cimport Table
 from tickwire.replication.send_rates cimport SendClocks, SendRateLimiter
 
 cdef i64 NEVER
-cdef int NOBODY, OWNER
+cdef int EVERYONE, NOBODY, SHARED, OWNER
 
 
 @cython.final
@@ -32,7 +33,7 @@ cdef class TypeCapture:
 cdef class CapturedEntity:
     # What is read for each client comes first, so as to share a cache line.
     cdef readonly i64 owner, gone, as_of
-    cdef readonly int for_others, for_owner, type, predictor, resend_ticks
+    cdef readonly int for_others, for_owner, type, predictor, resend_ticks, slot
     cdef readonly unsigned char has_large_values, has_references, revised, owner_changed, gives_vision, carrier_changed
     cdef readonly i64 id
     cdef readonly int truth_for_others, truth_for_owner
@@ -49,9 +50,10 @@ cdef class CapturedEntity:
     cdef object fix_maker, _bodies
     cdef set_point(self, GridPoint point)
     cdef set_references(self, list ids)
-    cdef add_sleeper(self, feed)
-    cdef remove_sleeper(self, feed)
+    cdef add_sleeper(self, table)
+    cdef remove_sleeper(self, table)
     cdef set take_sleepers(self)
+    cdef int common_version(self) noexcept
 
 
 @cython.final
@@ -64,7 +66,8 @@ cdef class Capture:
     cdef dict _owners_fixes
     cdef readonly i64 snapshots
     cdef readonly object store
-    cdef list _traits, _guessed, _recapture
+    cdef IntList common_versions
+    cdef list _free_slots, _traits, _guessed, _recapture
     @cython.locals(captured=CapturedEntity, traits=TypeCapture, table=Table, marks="unsigned char[::1]")
     cpdef take(self, i64 tick, dict owners_fixes)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture, row=Py_ssize_t)
@@ -72,6 +75,7 @@ cdef class Capture:
     cdef bint _is_carried_along(self, CapturedEntity captured) except -1
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
+    cdef int _take_slot(self) except -1
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)
     cpdef CapturedEntity find(self, entity)
     cdef int _capture(self, CapturedEntity captured, Py_ssize_t row) except -1

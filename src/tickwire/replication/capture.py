@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tickwire.codec.buffers import Writer
+from tickwire.codec.containers import IntList
 from tickwire.codec.lanes import State
 from tickwire.codec.patch import make_patch
 from tickwire.codec.rope import Blob
@@ -19,7 +20,7 @@ from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
 from tickwire.game.riders import MAX_CARRIERS
 from tickwire.game.schema.fields import POSITION
-from tickwire.game.schema.ids import NOBODY
+from tickwire.game.schema.ids import EVERYONE, NOBODY, SHARED
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.shape import OWNER, TELEPORTS, exact_state
 from tickwire.game.spatial_grid import GridPoint
@@ -71,6 +72,8 @@ class CapturedEntity:
         self.traits = traits
         self.id = handles.id_of(entity)
         self.type = traits.table.index
+        self.slot = 0
+        """Its place in `Capture.common_versions`. It stays 0 if it had gone before any capture."""
         self.gives_vision = traits.shape.gives_vision(entity)
         self.owner = -1
         self.predictor = NOBODY
@@ -116,23 +119,34 @@ class CapturedEntity:
         """Note the ids of the entities that its sent fields refer to."""
         self.references, self.has_references = ids, len(ids) > 0
 
-    def add_sleeper(self, feed: Any) -> None:
-        """Register a feed that is up to date, and must be woken when the entity changes."""
+    def add_sleeper(self, table: Any) -> None:
+        """Register a client's `FeedTable`, which must be told when the entity changes."""
         if self._sleepers is None:
             self._sleepers = set()
-        self._sleepers.add(feed)
+        self._sleepers.add(table)
 
-    def remove_sleeper(self, feed: Any) -> None:
+    def remove_sleeper(self, table: Any) -> None:
         if self._sleepers is not None:
-            self._sleepers.discard(feed)
+            self._sleepers.discard(table)
 
     def take_sleepers(self) -> set[Any] | None:
-        """Unregister and return the sleeping feeds, if the entity has just changed or gone."""
+        """Unregister and return the sleepers, if the entity has just changed or gone."""
         has_news = self.revised or self.gone != NEVER or self.input_at == self.captured_at
         if self._sleepers is None or not has_news:
             return None
         sleepers, self._sleepers = self._sleepers, None
         return sleepers
+
+    def common_version(self) -> int:
+        """The version that any client can be sent, unless it owns or predicts the entity.
+
+        It is 0 if that depends on the client, or on the time, or if the owner has just changed.
+        """
+        if self.has_large_values or self.has_references or self.owner_changed or self.resend_ticks:
+            return 0
+        if self.gone != NEVER or self.as_of != NEVER or self.predictor in (EVERYONE, SHARED):
+            return 0
+        return self.for_others
 
     def patch_body(self, lane: int, old: Blob, new: Blob, may_compress: bool) -> MessageBody:
         """The patch for a large value, as the body of a message.
@@ -163,6 +177,10 @@ class Capture:
         spare = store.schema.ticks(_BASELINE_SECONDS + 4 / store.schema.send_rate)
         reach = max(self.rewind_ticks + store.schema.longest_smoothing, store.schema.ticks(1))
         self.versions = Versions(reach + spare)
+        self.common_versions = IntList()
+        """By slot, each entity's `common_version`, so that clients need not read the entity."""
+        self.common_versions.append(0)
+        self._free_slots: list[int] = []
         self.tick = self.previous_tick = self.snapshots = 0
         self.new: list[CapturedEntity] = []
         self.changed: list[CapturedEntity] = []
@@ -241,14 +259,22 @@ class Capture:
                 break
             expired.append(captured.id)
         for id in expired:
-            del self.departed[id]
+            captured = self.departed.pop(id)
+            self._free_slots.append(captured.slot)
         for handle in self.store.spawned:
             if handles.row_of(handle) >= 0:
                 captured = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
                 captured.traits.table.tags[handles.row_of(handle)] = captured
                 self.live[captured.id] = captured
                 self.new.append(captured)
+                captured.slot = self._take_slot()
         self.store.spawned, self.store.despawned = [], []
+
+    def _take_slot(self) -> int:
+        if self._free_slots:
+            return self._free_slots.pop()
+        self.common_versions.append(0)
+        return self.common_versions.end - 1
 
     def find(self, entity: Any) -> CapturedEntity:
         """The capture of an entity that a call refers to. A despawned one gets its final state."""

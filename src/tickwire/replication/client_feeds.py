@@ -3,8 +3,12 @@
 
 The client has a *feed* (see `entity_feed`) for each entity that it is being told about. An entity
 is *due* from when its state changes until the client acknowledges a packet that was sent after
-that. Nothing is ever resent: the next snapshot has the newer state. A feed that is not due *sleeps*
-until its entity changes, and costs nothing.
+that. Nothing is ever resent: the next snapshot has the newer state.
+
+Most feeds are *plain*: the client has a baseline, and is to get the version that all others do. For
+those, `choose` reads one cache line of the feed and one integer of the capture. Everything else,
+such as rates, references, large values and prediction, is in `_consider`, which also decides
+whether a feed is plain from then on.
 
 The records that a client's prediction needs go first, and are never left out. The client's own
 entities are among them even at rest. An entity of a *shared* type, which clients predict although
@@ -14,11 +18,11 @@ snapshot knows that the other shared entities are as they were.
 The methods that return 0 have no result. They are compiled as C functions, where -1 means an error.
 """
 
-import heapq
 from typing import Any
 
+from tickwire.codec import intrinsics
+from tickwire.codec.containers import IntList
 from tickwire.codec.lanes import State
-from tickwire.codec.versions import FIRST_LANE
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
 from tickwire.game.schema.pose_fields import teleport_count
@@ -27,253 +31,263 @@ from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
 from tickwire.replication.entity_feed import EntityFeed
+from tickwire.replication.feed_table import FeedTable
 from tickwire.replication.hidden_references import unattached
 from tickwire.replication.interest_index import InterestIndex
 from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline, LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
 from tickwire.replication.shared_feeds import SharedFeeds
 
-_ROW_MIDDLE = FIRST_LANE + 1
-
 
 class ClientFeeds:
-    """All the feeds of one client. It opens and closes them, and marks those that are due."""
+    """All the feeds of one client. It shows and hides entities, and lists those that are due."""
 
-    def __init__(self, index: InterestIndex, player: int, large_values: LargeValueSender) -> None:
-        self.own: list[EntityFeed] = []
-        """The feeds whose records this client's prediction needs in this snapshot."""
+    def __init__(
+        self, index: InterestIndex, player: int, large_values: LargeValueSender, due: IntList
+    ) -> None:
+        self.table = FeedTable()
+        self.own = IntList()
+        """The aliases whose records this client's prediction needs in this snapshot."""
         self.is_own_held = False
         """Whether one more is needed, but is held back by a large value."""
+        self.due = due
+        """The other aliases that are due, in order. All clients use this one list in turn."""
+        self.others_due = 0
+        """How many those were, before any were left out for lack of room."""
         self.shared = SharedFeeds(index.capture.store, player, self.visible)
         self.level_changed = 0
         """The last tick at which the client came into another level, or 0."""
-        self.awake: list[EntityFeed] = []
-        """The feeds that are not asleep, in order of alias. Those not in `own` may be `due`."""
         self.has_filtered = False
         """Whether any state has been filtered. If none has, there are no large values to send."""
-        self.others_due = 0
         self.cost = 0
         """About how many bytes all that are due would take."""
         self.unacked_since = self.unready_since = NEVER
         """When the oldest feed opened that has no ack yet, and the oldest that has no state yet."""
-        self.by_id: dict[int, EntityFeed] = {}
-        self.by_alias: list[EntityFeed] = []
-        self.packet_log = SentPacketLog(index.capture, self.by_id, self.by_alias)
+        self.packet_log = SentPacketLog(index.capture, self.table)
         self._capture, self.index = index.capture, index
         self._player, self.slot = player, slot_of(player)
         self._state_filter = ClientStateFilter(index, large_values, self.visible)
         self.has_grid_interest = self._state_filter.grids.applies
-        self._free_aliases: list[int] = []
         self._map_is_late = False
 
     def holds(self, id: int) -> bool:
         """Whether the client can see this entity."""
-        feed = self.by_id.get(id)
-        return feed is not None and not feed.hidden
+        alias = self.table.aliases.get(id)
+        return alias >= 0 and not self.table.rows[alias].hidden
+
+    def held(self) -> list[int]:
+        """The ids of all the entities that the client can see."""
+        return [each.id for each in self.table.captured if each and self.holds(each.id)]
 
     def has_just_hidden(self, id: int) -> bool:
-        feed = self.by_id.get(id)
-        return feed is not None and feed.hidden and feed.gone == self._capture.tick
+        alias = self.table.aliases.get(id)
+        if alias < 0:
+            return False
+        return self.table.rows[alias].hidden and self.table.rows[alias].gone == self._capture.tick
 
     def visible(self, id: int) -> Any:
         """The entity, if the client can see it."""
-        feed = self.by_id.get(id)
-        return None if feed is None or feed.hidden else feed.captured.entity
+        if not self.holds(id):
+            return None
+        captured = self.table.captured[self.table.aliases.get(id)]
+        return captured.entity
 
-    def show(self, captured: CapturedEntity) -> EntityFeed:
-        feed = self.by_id.get(captured.id)
-        if feed is not None and feed.captured is not captured and captured.gone == NEVER:
-            self._retire(feed)  # it went to another zone, and is back
-            feed = None
-        if feed is None:
-            if not self._free_aliases:
-                self._make_feeds()
-            feed = self.by_id[captured.id] = self.by_alias[heapq.heappop(self._free_aliases)]
-            feed.open(captured, self._capture.tick)
-        elif feed.hidden:
-            feed.begin(self._capture.tick)
-        feed.wake()
+    def show(self, captured: CapturedEntity) -> int:
+        """Returns the entity's alias."""
+        table, alias = self.table, self.table.aliases.get(captured.id)
+        if alias >= 0 and table.captured[alias] is not captured and captured.gone == NEVER:
+            self._retire(table.rows[alias])  # It went to another zone, and is back.
+            alias = -1
+        if alias < 0:
+            alias = table.open(captured, self._capture.tick)
+        elif table.rows[alias].hidden:
+            table.begin(table.rows[alias], self._capture.tick)
+        table.wake(table.rows[alias])
         self._review_references_to(captured)
         self.shared.note_shown(captured)
-        return feed
-
-    def _make_feeds(self) -> None:
-        first = len(self.by_alias)
-        self._free_aliases = list(range(first, first + min(max(first, 8), 16)))
-        self.by_alias += [EntityFeed(alias, self.awake) for alias in self._free_aliases]
+        return alias
 
     def hide(self, captured: CapturedEntity) -> None:
-        feed = self.by_id[captured.id]
-        feed.hide(self._capture.tick)
+        feed = self.table.rows[self.table.aliases.get(captured.id)]
+        feed.hidden, feed.gone = True, self._capture.tick
+        self.table.wake(feed)
         self.shared.forget(feed)
         self._review_references_to(captured)
 
     def pin(self, captured: CapturedEntity) -> None:
         """Make sure that the client gets this entity's state, which a call to it refers to."""
-        feed = self.by_id.get(captured.id)
-        if feed is None or captured.gone != NEVER:
-            feed = self.show(captured)
-        feed.pin(captured, self._capture.tick)
+        alias = self.table.aliases.get(captured.id)
+        if alias < 0 or captured.gone != NEVER:
+            alias = self.show(captured)
+        self.table.pin(self.table.rows[alias], captured, self._capture.tick)
 
     def _review_references_to(self, captured: CapturedEntity) -> None:
         if self.index.referrers:
             for id in self.index.referrers.get(captured.id, ()):
-                feed = self.by_id.get(id)
-                if feed is not None:
-                    feed.mark_stale()
+                self._mark_stale(id)
+
+    def _mark_stale(self, id: int) -> None:
+        alias = self.table.aliases.get(id)
+        if alias >= 0:
+            self.table.mark_stale(alias)
 
     def choose(self, lossy: bool) -> None:
         """Find what is due for this snapshot."""
-        self._lossy = lossy
-        if self.own:
-            self.own = []
-        self.others_due = self.cost = 0
-        self.is_own_held = False
+        self._lossy, self.is_own_held, self.cost = lossy, False, 0
         self.unacked_since = self.unready_since = NEVER
-        awake, kept, tick = self.awake, 0, self._capture.tick
+        table, due, tick = self.table, self.due, self._capture.tick
         if self.has_filtered:
             for id, rider in self._state_filter.on_hidden_carriers.items():
                 if rider.captured_at == tick:
-                    feed = self.by_id[id]
-                    feed.mark_stale()
-        self._prefetch()
-        for index in range(len(awake)):
-            feed = awake[index]
-            feed.due = False
-            if feed.opened != NEVER:
-                self._consider(feed, tick)
-            if feed.opened == NEVER:
-                feed.listed = False
-            elif feed.listed:
-                if kept < index:
-                    awake[kept] = feed
-                kept += 1
-        if kept < len(awake):
-            del awake[kept:]
+                    self._mark_stale(id)
+        self.own.clear()
+        due.clear()
+        due.reserve(table.awake.count)
+        common, values = self._capture.common_versions, self._capture.versions.address
+        for word in range(len(table.awake.words)):
+            bits = table.awake.words[word]
+            while bits:
+                alias, bits = word << 5 | intrinsics.lowest_bit(bits), bits & bits - 1
+                feed = table.rows[alias]
+                version = common.items[feed.slot] if feed.is_plain else 0
+                if version and version != feed.state:
+                    feed.wanted = feed.state = version
+                    feed.changed = tick
+                if not version or feed.acked >= feed.changed:
+                    self._consider(feed, table.captured[alias], tick)
+                    continue
+                due.items[due.end], due.end = alias, due.end + 1
+                self.cost += feed.cost
+                # These loads now overlap, where the coder would wait for each of them in turn.
+                intrinsics.prefetch(values + 8 * version)
+                intrinsics.prefetch(values + 8 * feed.first)
+                intrinsics.prefetch(values + 8 * feed.second)
+                intrinsics.prefetch(values + 8 * feed.third)
+        self.others_due = due.end
 
-    def _prefetch(self) -> None:
-        """Bring the entities and their versions into the CPU's cache. In a loop this short the
-        loads overlap, where later each would be waited for in turn.
-        """
-        versions, total = self._capture.versions, 0
-        for feed in self.awake:
-            total ^= feed.captured.gone ^ versions.values[feed.first + _ROW_MIDDLE]
-            total ^= versions.values[feed.second + _ROW_MIDDLE]
-            total ^= versions.values[feed.third + _ROW_MIDDLE]
-        for feed in self.awake:
-            total ^= versions.values[feed.captured.for_others + _ROW_MIDDLE]
-        self._fetched = total  # If the result were unused, the C compiler would drop the loads.
-
-    def _consider(self, feed: EntityFeed, tick: int) -> int:
-        captured = feed.captured
-        owned = captured.owner == self._player
+    def _consider(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
+        owned, feed.is_plain = captured.owner == self._player, False
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
         if captured.predictor == SHARED:
-            if self.shared.decide(feed, tick):
-                self._change(feed, feed.state, tick)
+            if self.shared.decide(feed, captured, tick):
+                self._change(feed, captured, feed.state, tick)
             predicts = feed.is_shared
+        prediction = self.shared.prediction(feed)
         # A version held back by a rate or a fix may date from before the client could see it, or be
         # older than what it was sent while it predicted it.
-        if predicts or (captured.as_of < max(feed.opened, feed.switched) and not owned):
+        if predicts or (captured.as_of < max(feed.opened, prediction.switched) and not owned):
             wanted = captured.truth_for_owner if owned else captured.truth_for_others
         else:
             wanted = captured.for_owner if owned else captured.for_others
         if feed.hidden or captured.gone != NEVER:
-            return self._consider_gone(feed, wanted, tick)
+            return self._consider_gone(feed, captured, wanted, tick)
         if wanted != feed.wanted or feed.stale:
-            self._refresh(feed, wanted, tick)
-        elif feed.filtered is not None and feed.filtered.is_large:
-            self._fit(feed, tick)
-        if feed.pinned_at:
-            feed.update_pin(tick)
+            self._refresh(feed, captured, wanted, tick)
+        elif feed.is_filtered and self.table.filtered[feed.alias].is_large:
+            self._fit(feed, captured, tick)
+        if feed.pinned_at and feed.stale:
+            feed.pinned_at = tick + 1  # A large value has yet to be delivered.
+        elif feed.acked >= min(feed.pinned_at, feed.changed):
+            feed.pinned_at = 0
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
-        elif feed.stale and feed.filtered.is_held:
+        elif feed.stale and self.table.filtered[feed.alias].is_held:
             feed.rested = feed.acked >= feed.changed
             self.is_own_held |= feed.is_shared
-        elif predicts and self.shared.is_always_sent(feed):
+        elif predicts and self.shared.is_always_sent(captured):
             # Even at rest, so that the client can tell "as you predicted" from a lost packet.
-            self._mark_own(feed)
-        elif feed.acked < feed.switched or (
-            predicts and feed.acked < max(feed.changed, feed.input_at)
+            self._mark_own(feed, captured)
+        elif feed.acked < prediction.switched or (
+            predicts and feed.acked < max(feed.changed, prediction.input_at)
         ):
-            self._mark_own(feed)
+            self._mark_own(feed, captured)
         elif feed.acked < feed.changed:
-            if not (captured.resend_ticks and self._can_wait(feed, tick)):
-                self._mark_due(feed)
-        elif feed.stale or (feed.is_shared and feed.input and feed.input != captured.input):
+            if not (captured.resend_ticks and self._can_wait(feed, captured.resend_ticks, tick)):
+                self._mark_due(feed, captured)
+            is_steered = captured.traits.has_owner_fields or captured.traits.is_controlled
+            is_special = feed.is_filtered or feed.pinned_at or feed.rested or (owned and is_steered)
+            feed.is_plain = feed.acked >= 0 and not is_special
+        elif feed.stale or (
+            feed.is_shared and prediction.input and prediction.input != captured.input
+        ):
             feed.rested = True  # In the second case, what the input names may come into view.
         else:
-            feed.sleep()
+            self.table.sleep(feed)
         return 0
 
-    def _can_wait(self, feed: EntityFeed, tick: int) -> bool:
+    def _can_wait(self, feed: EntityFeed, resend_ticks: int, tick: int) -> bool:
         """Whether to wait for the ack of a rate-limited change. Under loss it is sent twice."""
-        waited, resend_ticks = tick - feed.sent_at, feed.captured.resend_ticks
+        waited = tick - feed.sent_at
         if feed.acked < 0 or feed.sent_at < feed.changed or waited >= resend_ticks:
             return False
         return not (self._lossy and feed.sent_at == feed.changed and 3 * waited <= resend_ticks)
 
-    def _consider_gone(self, feed: EntityFeed, wanted: int, tick: int) -> int:
-        self._end_rest(feed)
-        feed.gone = min(feed.gone, feed.captured.gone)
+    def _consider_gone(
+        self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int
+    ) -> int:
+        self._end_rest(feed, captured)
+        feed.gone = min(feed.gone, captured.gone)
         if not feed.pinned_at:
-            feed.state = 0  # the version will expire
-            return self._retire(feed) if feed.sent_at < 0 else self._mark_gone(feed)
-        if feed.stale or feed.filtered is None:
+            feed.state = 0  # The version will expire.
+            return self._retire(feed) if feed.sent_at < 0 else self._mark_gone(feed, captured)
+        if feed.stale or not feed.is_filtered:
             # Its versions will soon expire, so the last that the client may see is copied now.
             last = feed.wanted if feed.hidden else wanted
-            fresh = feed.filtered is None or (feed.captured.gone == tick and not feed.hidden)
-            self._filter(feed, last if fresh else 0, tick)
-        elif feed.filtered.is_large:
-            self._fit(feed, tick)  # The record of an entity that has gone has no baseline.
+            fresh = not feed.is_filtered or (captured.gone == tick and not feed.hidden)
+            self._filter(feed, captured, last if fresh else 0, tick)
+        elif self.table.filtered[feed.alias].is_large:
+            self._fit(feed, captured, tick)  # The record of an entity that is gone has no baseline.
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
             self.unready_since = min(self.unready_since, feed.opened)
             self.is_own_held |= feed.is_shared
             return 0
-        return self._mark_gone(feed)
+        return self._mark_gone(feed, captured)
 
-    def _mark_gone(self, feed: EntityFeed) -> int:
+    def _mark_gone(self, feed: EntityFeed, captured: CapturedEntity) -> int:
         if feed.gone <= self.level_changed:
             # The client is not ready for its new level until it knows what has gone with the old.
             self.unacked_since = min(self.unacked_since, self.level_changed)
-        needed = feed.is_shared or feed.acked < feed.switched
-        return self._mark_own(feed) if needed else self._mark_due(feed)
+        needed = feed.is_shared or feed.acked < self.shared.prediction(feed).switched
+        return self._mark_own(feed, captured) if needed else self._mark_due(feed, captured)
 
-    def _mark_own(self, feed: EntityFeed) -> int:
-        self._end_rest(feed)
-        self.own.append(feed)
+    def _mark_own(self, feed: EntityFeed, captured: CapturedEntity) -> int:
+        self._end_rest(feed, captured)
         self.cost += feed.cost
-        return 0
+        return self.own.append(feed.alias)
 
-    def _mark_due(self, feed: EntityFeed) -> int:
+    def _mark_due(self, feed: EntityFeed, captured: CapturedEntity) -> int:
         if feed.sent_at < 0 and not feed.cost:
-            feed.cost = _first_cost(self._capture.state(feed.captured, feed.state))
-        feed.due = True
-        self.others_due += 1
+            feed.cost = self._first_cost(captured, feed.state)
         self.cost += feed.cost
-        return 0
+        return self.due.append(feed.alias)
 
-    def _refresh(self, feed: EntityFeed, wanted: int, tick: int) -> int:
+    def _first_cost(self, captured: CapturedEntity, version: int) -> int:
+        """A guess at the bytes of a record with no baseline."""
+        layout, cost = captured.traits.free_list.layout, 2
+        for at in range(len(layout.lanes)):
+            cost += 2 * (self._capture.versions.values[version + at] != 0)
+        for at in layout.blobs:  # Each one's stamp has been counted as a number.
+            cost += min(len(self._capture.state(captured, version)[at]), MAX_SHARED) - 2
+        return cost
+
+    def _refresh(self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
-        captured = feed.captured
         hides = captured.has_references and self._refers_to_hidden(captured)
-        jumps = self._map_is_late and self._jumps(feed, wanted)
-        if feed.filtered is not None or captured.has_large_values or hides or jumps:
-            return self._filter(feed, wanted, tick)
-        return 0 if wanted == feed.state else self._change(feed, wanted, tick)
+        jumps = self._map_is_late and self._jumps(feed, captured, wanted)
+        if feed.is_filtered or captured.has_large_values or hides or jumps:
+            return self._filter(feed, captured, wanted, tick)
+        return 0 if wanted == feed.state else self._change(feed, captured, wanted, tick)
 
-    def _jumps(self, feed: EntityFeed, wanted: int) -> bool:
+    def _jumps(self, feed: EntityFeed, captured: CapturedEntity, wanted: int) -> bool:
         """Whether this is a spawn or a teleport of an entity that the player controls.
 
         If that came before the part of the map that it leads to, prediction would fall through it.
         """
-        captured = feed.captured
-        if not (wanted and captured.owner == self._player and captured.traits.shape.controlled):
+        if not (wanted and captured.owner == self._player and captured.traits.is_controlled):
             return False
         if not feed.state:
             return True
@@ -287,26 +301,27 @@ class ClientFeeds:
                 return True
         return False
 
-    def _filter(self, feed: EntityFeed, wanted: int, tick: int) -> int:
-        if feed.filtered is None:
-            shown = self._capture.state(feed.captured, feed.state) if feed.state else ()
-            feed.filtered, self.has_filtered = FilteredState(shown, tick), True
-        filtered = feed.filtered
-        if self._map_is_late and not filtered.needs_map_at and self._jumps(feed, wanted):
+    def _filter(self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int) -> int:
+        if not feed.is_filtered:
+            shown = self._capture.state(captured, feed.state) if feed.state else ()
+            self.table.filtered[feed.alias] = FilteredState(shown, tick)
+            feed.is_filtered = self.has_filtered = True
+        filtered = self.table.filtered[feed.alias]
+        if self._map_is_late and not filtered.needs_map_at and self._jumps(feed, captured, wanted):
             filtered.needs_map_at = tick
         if filtered.needs_map_at and self.has_delivered(GAME_ID, filtered.needs_map_at):
             filtered.needs_map_at = 0
-        self._state_filter.restrict(feed.captured, filtered, wanted)
-        return self._fit(feed, tick)
+        self._state_filter.restrict(captured, filtered, wanted)
+        return self._fit(feed, captured, tick)
 
-    def _fit(self, feed: EntityFeed, tick: int) -> int:
+    def _fit(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
         """Choose a state that fits in this snapshot, given what the client has acknowledged."""
-        filtered = feed.filtered
-        base = self._baseline(feed, tick) if filtered.is_large else NO_BASELINE
-        if self._state_filter.choose(feed.captured, filtered, base, feed.opened):
-            self._change(feed, filtered.version, tick)
+        filtered = self.table.filtered[feed.alias]
+        base = self._baseline(feed, captured, tick) if filtered.is_large else NO_BASELINE
+        if self._state_filter.choose(captured, filtered, base, feed.opened):
+            self._change(feed, captured, filtered.version, tick)
         feed.stale = filtered.is_behind
-        if feed.captured.id == GAME_ID and feed.captured.traits.shape.grids:
+        if captured.id == GAME_ID and captured.traits.shape.grids:
             self._map_is_late = filtered.is_behind  # The game's feed is considered first.
         if not filtered.is_held:
             feed.state = filtered.version
@@ -314,56 +329,54 @@ class ClientFeeds:
             feed.state = 0
         elif filtered.shown and not filtered.version:
             # The state that the client has was a shared one until now, and would expire.
-            free_list, id = feed.captured.traits.free_list, feed.captured.id
-            filtered.version = self._capture.versions.revise(free_list, 0, id, filtered.shown)
+            free_list = captured.traits.free_list
+            filtered.version = self._capture.versions.revise(free_list, 0, feed.id, filtered.shown)
             feed.state = filtered.version
         return 0
 
-    def _baseline(self, feed: EntityFeed, tick: int) -> Baseline:
-        """The state that `EntityFeed.fill` will give as the first baseline."""
+    def _baseline(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> Baseline:
+        """The state that `SnapshotSender` will give as the first baseline."""
         if feed.gone != NEVER or feed.acked < 0:
             return NO_BASELINE
         if feed.rested:
-            return Baseline(
-                self._capture.state(feed.captured, feed.state), self._capture.previous_tick
-            )
+            return Baseline(self._capture.state(captured, feed.state), self._capture.previous_tick)
         if tick - feed.acked > self._capture.versions.lifetime:
             return NO_BASELINE
-        return Baseline(self._capture.state(feed.captured, feed.first), feed.acked)
+        return Baseline(self._capture.state(captured, feed.first), feed.acked)
 
     def look_at_grids(self, places: dict[Any, Any]) -> None:
         """Say where the client sees from. Call before `choose`, if `has_grid_interest`."""
         for id in self._state_filter.grids.look(places):
-            feed = self.by_id[id]
-            if not feed.hidden and feed.gone == NEVER:
-                feed.mark_stale()
+            if self.holds(id) and self.table.rows[self.table.aliases.get(id)].gone == NEVER:
+                self._mark_stale(id)
 
-    def _change(self, feed: EntityFeed, state: int, tick: int) -> int:
-        self._end_rest(feed)
+    def _change(self, feed: EntityFeed, captured: CapturedEntity, state: int, tick: int) -> int:
+        self._end_rest(feed, captured)
         feed.state, feed.changed = state, tick
         return 0
 
-    def _end_rest(self, feed: EntityFeed) -> int:
+    def _end_rest(self, feed: EntityFeed, captured: CapturedEntity) -> int:
         """If the entity was at rest, record how long that lasted. Call before `state` changes."""
         if not feed.rested:
             return 0
         feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
-        self.packet_log.note(feed.acked, feed.captured.id, feed.state)
+        self.packet_log.note(feed.acked, feed.id, feed.state)
         # A field with a rate only seems to rest, and is guessed better from its real changes.
         lifetime = self._capture.versions.lifetime
-        brief = feed.captured.resend_ticks and 2 * (last - feed.acked) < lifetime
-        if last > feed.acked and feed.gone == feed.captured.gone == NEVER and not brief:
+        brief = captured.resend_ticks and 2 * (last - feed.acked) < lifetime
+        if last > feed.acked and feed.gone == captured.gone == NEVER and not brief:
             # Naming this as the baseline tells the client when the entity began to move.
-            feed.acknowledge(last, feed.state)
-            self.packet_log.note(last, feed.captured.id, feed.state)
+            self.packet_log.add_baseline(feed, last, feed.state)
+            self.packet_log.note(last, feed.id, feed.state)
         return 0
 
     def has_delivered(self, id: int, tick: int) -> bool:
         """Whether snapshots can now carry this entity as of that tick, or later."""
-        feed = self.by_id.get(id)
-        if feed is None or feed.filtered is None or feed.is_leaving():
+        alias = self.table.aliases.get(id)
+        if alias not in self.table.filtered or _is_leaving(self.table.rows[alias]):
             return True
-        return not feed.filtered.is_behind or bool(feed.filtered.as_of >= tick)
+        filtered = self.table.filtered[alias]
+        return not filtered.is_behind or bool(filtered.as_of >= tick)
 
     def edited(self) -> list[int]:
         """The ids of the entities that the client may be drawing, whose blobs have just changed.
@@ -373,10 +386,10 @@ class ClientFeeds:
         found = []
         new = [each.id for each in self._capture.new if each.traits.shape.layout.blobs]
         for id in self._capture.edited + new:
-            feed = self.by_id.get(id)
-            is_predicted = id >= PREDICTED and parts_of(id)[1] in (self.slot, EVERYONE)
-            if feed is not None and not feed.hidden and (feed.sent_at >= 0 or is_predicted):
-                found.append(id)
+            if self.holds(id):
+                is_predicted = id >= PREDICTED and parts_of(id)[1] in (self.slot, EVERYONE)
+                if is_predicted or self.table.rows[self.table.aliases.get(id)].sent_at >= 0:
+                    found.append(id)
         return found
 
     def pin_change(self, id: int) -> int:
@@ -384,53 +397,51 @@ class ClientFeeds:
 
         Returns 0 if the client has that change, or never will.
         """
-        feed = self.by_id.get(id)
-        if feed is None or feed.is_leaving():
+        alias = self.table.aliases.get(id)
+        if alias < 0 or _is_leaving(self.table.rows[alias]):
             return 0
+        feed = self.table.rows[alias]
         # An entity that has just been hidden must not be found in the view with its older state.
         changed = max(feed.changed, feed.gone) if feed.hidden else feed.changed
         if feed.acked >= changed:
             return 0
         feed.pinned_at = self._capture.tick
+        self.table.wake(feed)
         return changed
 
-    def exact(self, feed: EntityFeed) -> State:
+    def exact(self, feed: EntityFeed, captured: CapturedEntity) -> State:
         """The unquantised state of an entity that this client predicts, as it may see it."""
-        captured, exact = feed.captured, feed.captured.exact
+        exact = captured.exact
         if captured.owner != self._player and captured.traits.has_owner_fields:
             exact = captured.traits.shape.for_others(exact, in_steps=False)
-        if feed.filtered is None:
+        if not feed.is_filtered:
             return exact
-        if feed.filtered.world_pose:
-            exact = unattached(
-                captured.traits.table, exact, feed.filtered.world_pose, in_steps=False
-            )
+        if world_pose := self.table.filtered[feed.alias].world_pose:
+            exact = unattached(captured.traits.table, exact, world_pose, in_steps=False)
         return self._state_filter.without_hidden(captured, exact)
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
-        feed = self.by_alias[alias]
+        feed = self.table.rows[alias]
         if feed.opened > tick or feed.gone > tick:
             return
         if not feed.pinned_at or (had_state and feed.changed <= tick and not feed.stale):
             self._retire(feed)
 
     def _retire(self, feed: EntityFeed) -> int:
-        del self.by_id[feed.captured.id]
         self.shared.forget(feed)
-        heapq.heappush(self._free_aliases, feed.alias)
-        if feed.filtered is not None:
-            self._state_filter.discard(feed.captured, feed.filtered)
-        feed.close()
+        if feed.is_filtered:
+            captured = self.table.captured[feed.alias]
+            self._state_filter.discard(captured, self.table.filtered[feed.alias])
+        self.table.close(feed)
         return 0
 
     def close(self) -> None:
         """Unregister from the shared capture, which outlives the client."""
-        for feed in list(self.by_id.values()):
-            self._retire(feed)
+        for alias in range(len(self.table.captured)):
+            if self.table.rows[alias].opened != NEVER:
+                self._retire(self.table.rows[alias])
 
 
-def _first_cost(state: State) -> int:
-    cost = 2
-    for item in state:
-        cost += 2 * bool(item) if isinstance(item, int) else min(len(item), MAX_SHARED)
-    return cost
+def _is_leaving(feed: EntityFeed) -> bool:
+    """Whether the client is only to be told that it has gone, and is sent no more state."""
+    return feed.gone != NEVER and not feed.pinned_at

@@ -1,40 +1,41 @@
-# setup.py: -O2
-cimport cython
+# setup.py: inline
+from cpython.bytearray cimport PyByteArray_AS_STRING
+from libc.string cimport memcpy
 
 from tickwire.codec.buffers cimport i64
-from tickwire.codec.delta cimport Baselines
-from tickwire.replication.capture cimport Capture, CapturedEntity
-from tickwire.replication.snapshot_format cimport EntityRecord
 
-cdef i64 NEVER
+cdef enum:
+    ROW_BYTES = 128
 
 
-@cython.final
-cdef class EntityFeed:
-    cdef readonly CapturedEntity captured
-    cdef i64 acked, opened, changed, sent_at, gone, pinned_at, switched, verified, input_at
-    cdef tuple input
-    cdef int wanted, state, first, second, third, first_gap, second_gap, cost, alias
-    cdef unsigned char stale, hidden, listed, rested, due, is_near, is_shared
-    cdef object filtered
-    cdef readonly double priority
-    cdef list _awake
-    cdef open(self, CapturedEntity captured, i64 tick)
-    cdef begin(self, i64 tick)
-    cdef set_near(self, bint is_near)
-    cdef hide(self, i64 tick)
-    cdef pin(self, CapturedEntity captured, i64 tick)
-    cdef mark_stale(self)
-    cdef close(self)
-    cdef bint is_leaving(self) noexcept
-    cdef update_pin(self, i64 tick)
-    cdef sleep(self)
-    @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, other=EntityFeed)
-    cdef wake(self)
-    cdef int acknowledge(self, i64 tick, int version) noexcept
-    @cython.locals(base=Baselines, age=i64, longest=i64)
-    cdef int fill(self, EntityRecord record, i64 tick, i64 stale_after, i64 lifetime) noexcept
+cdef struct Feed:
+    i64 acked, changed, sent_at
+    int wanted, state, first, second, third, first_gap, second_gap, slot, cost
+    unsigned short type
+    unsigned char is_plain
+    i64 id, opened, gone, pinned_at
+    double priority
+    i64 prioritised_at
+    int alias
+    unsigned char hidden, stale, rested, is_filtered, is_near, is_shared, has_prediction
+    char padding[5]
 
 
-@cython.locals(entities=list, captured=CapturedEntity, sleepers=set, feed=EntityFeed)
-cpdef wake_sleepers(Capture capture)
+# An array of one struct turns into a pointer to it, so `rows[alias]` names a row and copies none.
+ctypedef Feed Row[1]
+
+
+cdef inline Row* rows_in(storage) noexcept:
+    """The first row starts on a cache line."""
+    return <Row*>(<size_t>PyByteArray_AS_STRING(storage) + 63 & ~<size_t>63)
+
+
+cdef inline grown(storage, Py_ssize_t count):
+    larger = bytearray(count * sizeof(Feed) + 63)
+    if storage is not None:
+        memcpy(rows_in(larger), rows_in(storage), len(storage) - 63)
+    return larger
+
+
+cdef inline i64 address_of(Row* rows) noexcept:
+    return <size_t>rows

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
 from tickwire.game.history import TIME_STEPS, ViewTime
-from tickwire.game.schema.inputs import HOLD_SECONDS
+from tickwire.game.schema.inputs import HOLD_SECONDS, MAX_INPUT_LANES
 from tickwire.game.schema.schema import Schema
 from tickwire.transport import packets
 
@@ -19,6 +19,8 @@ MAX_LEAD = 10.0
 
 _TIMES = 4
 _FARTHEST = 1 << 48
+_MOST_SPARE = 8
+_NO_LANES = [0] * MAX_INPUT_LANES
 
 
 class InputCommand:
@@ -33,6 +35,41 @@ class InputCommand:
         """A digest of what the client predicts after this tick, if a snapshot follows it."""
         self.fixes = b""
         """The encoded dead reckoning fixes of the entities that this client moves itself."""
+
+
+class ReceivedInput:
+    """A command as the server holds it until its tick: in numbers alone, and in an object that is
+    then used for a later one. Whatever keeps a command for longer asks for an `InputCommand`.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.tick = self.before = self.after = 0
+        self.time = 0.0
+        self.check = -1
+        """As in `InputCommand`, with -1 for none."""
+        self.fixes = b""
+        self.count, self.lanes = count, _NO_LANES.copy()
+        self.next: ReceivedInput | None = None
+        """The next in a chain of inputs: a later one, or another that is spare."""
+
+    def set_plain_time(self, time: float) -> None:
+        moment = plain_moment(time)
+        self.time, self.before, self.after = time, moment.before, moment.after
+
+    def state(self) -> State:
+        return tuple([self.lanes[at] for at in range(self.count)])
+
+    def command(self) -> InputCommand:
+        moment = ViewTime(self.time, self.before, self.after)
+        command = InputCommand(self.tick, self.state(), moment)
+        command.check, command.fixes = None if self.check < 0 else self.check, self.fixes
+        return command
+
+    def load(self, command: InputCommand) -> None:
+        moment, self.tick = command.moment, command.tick
+        self.time, self.before, self.after = moment.time, moment.before, moment.after
+        for at in range(self.count):
+            self.lanes[at] = command.state[at]
 
 
 def prediction_digest(states: Iterable[tuple[Layout, State]]) -> int:
@@ -86,52 +123,71 @@ def newest_tick(payload: bytes, near: int) -> int:
     return packets.expand(payload[0] << 8 | payload[1], near)
 
 
-def decode(
-    payload: bytes, near: int, after: int, layout: Layout, neutral: State
-) -> list[InputCommand]:
-    """The commands for ticks later than `after`, newest first. `near` is the server's tick."""
-    found: list[InputCommand] = []
-    reader, state = Reader(payload), neutral
-    newest = before = following = named = newest_tick(reader.raw(2), near)
-    lag, later = 0, newest + 1
-    while reader.left():
-        mask = reader.natural()
-        if mask >> 2 + _TIMES + len(layout.lanes):
-            raise Malformed("an input has an unknown field")
-        lag += _change(reader, mask & 4)
-        before += _change(reader, mask & 8)
-        following += _change(reader, mask & 16)
-        named += _change(reader, mask & 32)
-        tick = named - len(found)
-        if tick >= later or max(abs(lag), abs(before), abs(following), abs(named)) > _FARTHEST:
-            raise Malformed("an input has an impossible time")
-        if tick <= after:
-            break
-        state = _read_state(reader, mask >> 2 + _TIMES, layout, state)
-        command = InputCommand(tick, state, ViewTime(tick - lag / TIME_STEPS, before, following))
-        if mask & 1:
-            command.check = reader.fixed(2)
-        if mask & 2:
-            command.fixes = reader.sized()
-        found.append(command)
-        later = tick
-    return found
+class InputDecoder:
+    """Reads packets of inputs into `ReceivedInput` objects, which it uses again once released."""
+
+    def __init__(self, layout: Layout, neutral: State) -> None:
+        self._layout, self._neutral = layout, neutral
+        self._reader = Reader(b"")
+        self._spare: ReceivedInput | None = None
+        self._spares = 0
+
+    def decode(self, payload: bytes, near: int, after: int) -> ReceivedInput | None:
+        """The chain of inputs later than `after`, oldest first. `near` is the server's tick."""
+        first, reader, count = None, self._reader, 0
+        newest = before = following = named = newest_tick(payload, near)
+        reader.begin(payload)
+        reader.fixed(2)
+        lag, later = 0, newest + 1
+        while reader.left():
+            mask = reader.natural()
+            if mask >> 2 + _TIMES + len(self._neutral):
+                raise Malformed("an input has an unknown field")
+            lag += _change(reader, mask & 4)
+            before += _change(reader, mask & 8)
+            following += _change(reader, mask & 16)
+            named += _change(reader, mask & 32)
+            tick = named - count
+            if tick >= later or max(abs(lag), abs(before), abs(following), abs(named)) > _FARTHEST:
+                raise Malformed("an input has an impossible time")
+            if tick <= after:
+                break
+            received = self._take_spare()
+            received.tick, received.time = tick, tick - lag / TIME_STEPS
+            received.before, received.after, received.next = before, following, first
+            self._read_lanes(mask >> 2 + _TIMES, received)
+            received.check = reader.fixed(2) if mask & 1 else -1
+            received.fixes = reader.sized() if mask & 2 else b""
+            first, count, later = received, count + 1, tick
+        reader.begin(b"")
+        return first
+
+    def _read_lanes(self, mask: int, received: ReceivedInput) -> None:
+        """A lane that is not in the mask is as it is in the next input, or else neutral."""
+        for at in range(received.count):
+            if mask >> at & 1:
+                lane, value = self._layout.lanes[at], self._reader.integer()
+                if not lane.least <= value <= lane.most:
+                    raise Malformed("an input is out of range")
+                received.lanes[at] = value
+            elif received.next is not None:
+                received.lanes[at] = received.next.lanes[at]
+            else:
+                received.lanes[at] = self._neutral[at]
+
+    def _take_spare(self) -> ReceivedInput:
+        if self._spare is None:
+            return ReceivedInput(len(self._neutral))
+        received, self._spare, self._spares = self._spare, self._spare.next, self._spares - 1
+        return received
+
+    def release(self, received: ReceivedInput) -> None:
+        received.next = None
+        if self._spares < _MOST_SPARE:
+            received.next, self._spare, self._spares = self._spare, received, self._spares + 1
 
 
 def _change(reader: Reader, given: int) -> int:
     if not given:
         return 0
     return min(max(reader.integer(), -4 * _FARTHEST), 4 * _FARTHEST)
-
-
-def _read_state(reader: Reader, mask: int, layout: Layout, before: State) -> State:
-    if not mask:
-        return before
-    items = list(before)
-    for at in range(len(items)):
-        if mask >> at & 1:
-            lane, value = layout.lanes[at], reader.integer()
-            if not lane.least <= value <= lane.most:
-                raise Malformed("an input is out of range")
-            items[at] = value
-    return tuple(items)

@@ -5,7 +5,8 @@ from tickwire.game.counters cimport PlayerStatus
 from tickwire.game.spatial_grid cimport GridObserver
 from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.client_feeds cimport ClientFeeds
-from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.entity_feed cimport Feed
+from tickwire.replication.feed_table cimport FeedTable
 from tickwire.replication.interest_index cimport InterestIndex, InterestPlan
 from tickwire.replication.viewpoints cimport Viewpoint, move_observers
 
@@ -21,7 +22,7 @@ cdef class NearEntities:
     cdef list _observers
     cdef dict _last
     cdef double _dt, _least_radius
-    @cython.locals(found=list, captured=CapturedEntity, feed=EntityFeed)
+    @cython.locals(found=list, captured=CapturedEntity, feed="Feed*", table=FeedTable)
     cdef look(self)
     @cython.locals(capture=Capture, last=dict, ahead=double, captured=CapturedEntity)
     cdef list _places(self)

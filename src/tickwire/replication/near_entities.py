@@ -37,12 +37,14 @@ class NearEntities:
 
     def look(self) -> None:
         """Call once a snapshot, after the client's interest has been brought up to date."""
-        found = self._feeds.shared.take_newly_shown()
+        table, found = self._feeds.table, self._feeds.shared.take_newly_shown()
         move_observers(self._observers, self._places(), None, self._index.near_grids, found)
         for captured in found:
-            feed = self._feeds.by_id.get(captured.id)
-            if feed is not None and not feed.hidden and captured.gone == NEVER:
-                feed.set_near(self._is_near(captured, feed.is_near))
+            if self._feeds.holds(captured.id) and captured.gone == NEVER:
+                feed = table.rows[table.aliases.get(captured.id)]
+                if self._is_near(captured, feed.is_near) != feed.is_near:
+                    feed.is_near = not feed.is_near
+                    table.wake(feed)
 
     def _places(self) -> list[Viewpoint]:
         capture, last, self._last = self._index.capture, self._last, {}

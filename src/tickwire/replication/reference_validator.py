@@ -56,7 +56,7 @@ class ReferenceValidator:
     def connect(self, feeds: ClientFeeds) -> None:
         """Go by the feeds of a new connection. What the last one showed has just left the view."""
         old, self._feeds = self._feeds, feeds
-        for id in filter(old.holds, old.by_id) if old else ():
+        for id in old.held() if old else ():
             self.lost_sight.note(id, self._store.role.tick)
 
     def player(self, id: int) -> Player | None:

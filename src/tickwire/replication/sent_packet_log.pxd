@@ -3,7 +3,8 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport Capture, CapturedEntity
-from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.entity_feed cimport Feed
+from tickwire.replication.feed_table cimport FeedTable
 from tickwire.game.history cimport Track
 
 cdef int _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER, _SENT, _ARRIVED, _IN_TRACKS
@@ -19,19 +20,20 @@ cdef class AckedTrack(Track):
 cdef class SentPacketLog:
     cdef i64 _dropped, _end, _cursor, _newest_acked, _keep, _unread_notes, _caught_up_at
     cdef i64 _maintain_until, _next_alias
-    cdef list _by_alias
+    cdef FeedTable _feeds
     cdef Capture _capture
     cdef int[::1] _pages
     cdef readonly list tracks
-    cdef dict _by_id, _tracks_by_id
+    cdef dict _tracks_by_id
     cdef object _notes
     @cython.locals(page=i64)
     cdef begin(self, i64 tick)
     cdef int add(self, int alias, int version) except -1
     @cython.locals(page=i64)
     cdef i64 commit(self) except? 1234567
-    @cython.locals(page=i64, tick=i64, at=i64, alias=i64, feed=EntityFeed)
+    @cython.locals(page=i64, tick=i64, at=i64, alias=i64)
     cdef acknowledge(self, i64 place)
+    cdef inline int add_baseline(self, Feed* feed, i64 tick, int version) noexcept
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)
     @cython.locals(high=i64)
@@ -43,7 +45,7 @@ cdef class SentPacketLog:
     @cython.locals(now=i64, horizon=i64, afresh=bint, page=i64, status=int, tick=i64)
     cdef catch_up(self)
     cdef _drop_tracks(self)
-    @cython.locals(feed=EntityFeed)
+    @cython.locals(feed="Feed*", alias=Py_ssize_t)
     cdef _start_tracks(self, i64 now)
     cdef _read(self, i64 page, i64 tick)
     @cython.locals(track=AckedTrack, captured=CapturedEntity)

@@ -17,6 +17,7 @@ from tickwire.codec.lanes import Layout
 from tickwire.game.history import ABSENT, NEVER, Track
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.entity_feed import EntityFeed
+from tickwire.replication.feed_table import FeedTable
 
 _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
@@ -35,14 +36,12 @@ class AckedTrack(Track):
 class SentPacketLog:
     """Logs the versions in each packet to one client, to give baselines and rewind tracks."""
 
-    def __init__(
-        self, capture: Capture, by_id: dict[int, EntityFeed], by_alias: list[EntityFeed]
-    ) -> None:
+    def __init__(self, capture: Capture, feeds: FeedTable) -> None:
         schema = capture.store.schema
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         """By type and id, what the client has acknowledged. Call `catch_up` before reading it."""
         self._capture = capture
-        self._by_id, self._by_alias = by_id, by_alias
+        self._feeds = feeds
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
         self._keep = capture.rewind_ticks + schema.longest_smoothing + spare
         self._pages = array("i", [0]) * 256
@@ -87,8 +86,17 @@ class SentPacketLog:
             if self._pages[at] < 0:
                 alias = ~self._pages[at]
                 continue
-            feed, alias = self._by_alias[alias], alias + 1
-            feed.acknowledge(tick, self._pages[at])
+            self.add_baseline(self._feeds.rows[alias], tick, self._pages[at])
+            alias += 1
+
+    def add_baseline(self, feed: EntityFeed, tick: int, version: int) -> int:
+        """The client has this version as of that tick, unless that was for an earlier feed."""
+        if tick > feed.acked and (feed.acked >= 0 or tick >= feed.opened):
+            feed.third, feed.second, feed.first = feed.second, feed.first, version
+            feed.second_gap = feed.first_gap
+            feed.first_gap = min(tick - feed.acked, 1 << 30) if feed.acked >= 0 else 0
+            feed.acked = tick
+        return 0
 
     def note(self, tick: int, id: int, version: int) -> None:
         """Record that the client has this version as of that tick. Version 0 means absent."""
@@ -156,11 +164,14 @@ class SentPacketLog:
     def _start_tracks(self, now: int) -> None:
         """Start each track with the newest acknowledged state, which may be older than any page."""
         self._drop_tracks()
-        for feed in self._by_id.values():
+        for alias in range(len(self._feeds.captured)):
+            feed = self._feeds.rows[alias]
+            if feed.opened == NEVER:
+                continue
             if feed.rested:
-                self._put(feed.captured.id, feed.acked, feed.state)
+                self._put(feed.id, feed.acked, feed.state)
             elif feed.acked >= max(now - self._capture.versions.lifetime, 0):
-                self._put(feed.captured.id, feed.acked, feed.first)
+                self._put(feed.id, feed.acked, feed.first)
 
     def _read(self, page: int, tick: int) -> None:
         self._pages[page + _STATUS] = _IN_TRACKS

@@ -1,3 +1,4 @@
+# setup.py: -O2
 cimport cython
 
 from tickwire.codec.blob_delta cimport BlobCoder
@@ -19,6 +20,7 @@ cdef class SnapshotHeader:
     cdef public i64 settled, level_changed, own_here, own_total
     cdef public u64 own_seed, shared_seed
     cdef public bint keep, is_standby
+    cdef begin(self, i64 tick)
 
 
 @cython.final
@@ -28,6 +30,7 @@ cdef class EntityRecord:
     cdef bint has_state, hidden, is_shared
     cdef Baselines base
     cdef tuple state, exact, input
+    cdef make_plain(self)
     cdef inline bint has_extras(self) noexcept
 
 
@@ -37,12 +40,13 @@ cdef class SnapshotPacket:
     cdef readonly ProbabilityModel fresh_model
     cdef readonly int slots
     cdef EntityRecord record
+    cdef readonly SnapshotHeader header
     cdef readonly BlobCoder blobs
     cdef readonly RangeCoder coder
     cdef Versions _versions
     cdef DeltaCoder _delta
     cdef int _type, _input_slot
-    cdef bint shared, _has_extras, _has_shared
+    cdef bint _has_extras, _has_shared
     cdef bytearray _shared_types
     cdef object _controls
     cdef i64 _alias, _id, _tick, _count, _age, _first_gap, _second_gap

@@ -39,6 +39,9 @@ class SnapshotHeader:
     """What a packet says besides its records."""
 
     def __init__(self, tick: int) -> None:
+        self.begin(tick)
+
+    def begin(self, tick: int) -> None:
         self.tick = tick
         self.model_tick = _NO_MODEL
         """The tick of the packet whose final model this one starts from, or `NO_MODEL`."""
@@ -72,11 +75,6 @@ class EntityRecord:
 
     def __init__(self) -> None:
         self.alias = 0
-        self.gone_ago = -1
-        """How many ticks ago the entity left, or -1 if it is there."""
-        self.hidden = False
-        """Whether it left by going out of view, and not by being despawned."""
-        self.has_state = True
         self.base = Baselines()
         self.type = 0
         self.id = 0
@@ -84,6 +82,15 @@ class EntityRecord:
         """The state to write."""
         self.state: State = ()
         """The state that was read. A writer sets it only along with `exact`."""
+        self.make_plain()
+
+    def make_plain(self) -> None:
+        """Make it the record of an entity that is there, with its state and nothing more."""
+        self.gone_ago = -1
+        """How many ticks ago the entity left, or -1 if it is there."""
+        self.hidden = False
+        """Whether it left by going out of view, and not by being despawned."""
+        self.has_state = True
         self.late_by = 0
         """How many ticks old its fields that do not glide are: see `large_values`."""
         self.exact: State | None = None
@@ -118,16 +125,12 @@ class SnapshotPacket:
             self.slots += MISS_SLOTS * len(schema.controls.neutral)
         self.fresh_model = ProbabilityModel(self.slots)
         self.coder = RangeCoder(self.slots)
-        self.record = EntityRecord()
-        """A writer fills this one in for each entity in turn."""
-        self.shared = False
-        """Whether this snapshot is being written for several clients."""
+        self.header, self.record = SnapshotHeader(0), EntityRecord()
+        """A writer fills these in for each client, and each entity, in turn."""
         self._versions = versions
         self._type, self._delta = 0, self.coders[0]
 
-    def begin_snapshot(self, shared: bool) -> None:
-        self.shared = shared
-        self.coder.clear_cache()
+    def begin_snapshot(self) -> None:
         self.blobs.patches.clear()
 
     def opening(self, header: SnapshotHeader) -> None:
@@ -244,9 +247,7 @@ class SnapshotPacket:
             return 0
         if record.type != self._type:
             self._type, self._delta = record.type, self.coders[record.type]
-        if self.shared:
-            self._delta.write_cached(self.coder, self._versions, record.version, record.base)
-        elif self.coder.writing:
+        if self.coder.writing:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:
             record.state = self._delta.read(self.coder, record.base)

@@ -3,10 +3,14 @@ cimport cython
 
 from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
+from tickwire.codec.containers cimport IntList
+from tickwire.codec.delta cimport Baselines
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.game.spatial_grid cimport GridObserver
 from tickwire.replication.capture cimport Capture, CapturedEntity
-from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.entity_feed cimport Feed, Row
+from tickwire.replication.feed_table cimport FeedTable
+from tickwire.replication.shared_feeds cimport SharedFeeds
 from tickwire.replication.client_feeds cimport ClientFeeds
 from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket, EntityRecord
@@ -21,8 +25,8 @@ cdef i64 NEVER
 @cython.final
 cdef class SnapshotPart:
     cdef i64 tick, slipped, own_effects, level_changed, page
-    cdef bytes payload
-    cdef tuple absences
+    cdef IntList absences
+    cdef SnapshotPart next_spare
     cdef begin(self, SnapshotHeader header)
 
 
@@ -33,32 +37,37 @@ cdef class SnapshotSender:
     cdef Capture _capture
     cdef ClientFeeds _feeds
     cdef double _budget, _interval, _dt, _credit, _room, _skipped
-    cdef i64 _stale_after, _model_tick, _candidates, _parts, _slipped, _own_effects, _level_changed, _count
+    cdef i64 _stale_after, _lifetime, _model_tick, _candidates, _parts, _slipped, _own_effects, _level_changed, _count
     cdef ProbabilityModel _model, _candidate_model
-    cdef SnapshotPart _candidate, _acked
+    cdef SnapshotPart _candidate, _acked, _spare
+    cdef bytes _payload
     @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
-    @cython.locals(parts=i64, sent=i64, own=i64, end=i64, size=i64)
+    @cython.locals(parts=i64, sent=i64, own=i64, end=i64, size=i64, part=SnapshotPart)
     cdef send(self, SnapshotHeader header, bint exact, list observers, Connection connection)
-    @cython.locals(overhead=int, room=double, feed=EntityFeed, due=list, index=Py_ssize_t)
+    @cython.locals(overhead=int, room=double, at=Py_ssize_t)
     cdef _choose(self, list observers)
-    @cython.locals(feed=EntityFeed, squares=list, mean=double, square=double, gain=double, waited=double, index=Py_ssize_t)
-    cdef _sort_by_priority(self, list due, list observers)
-    cdef i64 _fit(self, SnapshotHeader header, SnapshotPart part, i64 start, i64 sent, bint exact) except? 1234567
     @cython.locals(
-        feeds=ClientFeeds, packet=SnapshotPacket, coder=RangeCoder, own=i64, end=i64, fresh=bint, affordable=double,
-        count=i64, size=i64, longest=i64, feed=EntityFeed, full=bint, whole=bint, missing_since=i64,
-        record=EntityRecord, packet_log=SentPacketLog, lifetime=i64, total=i64,
+        feed="Feed*", captured=CapturedEntity, mean=double, square=double, gain=double, waited=double, at=Py_ssize_t,
     )
-    cdef i64 _pack(
-        self, SnapshotHeader header, SnapshotPart part, i64 at, i64 sent, i64 most, bint exact
-    ) except? 1234567
-    @cython.locals(feeds=ClientFeeds, record=EntityRecord)
-    cdef int _add_extras(self, EntityFeed feed, bint exact, i64 tick) except -1
-    cdef int _write_special(self, EntityFeed feed, SnapshotPart part) except -1
+    cdef list _raise_priorities(self, list observers)
+    cdef _fit(self, SnapshotHeader header, SnapshotPart part, i64 sent, bint exact)
+    @cython.locals(own=i64, fresh=bint, count=i64, whole=bint, missing_since=i64, total=i64)
+    cdef _pack(self, SnapshotHeader header, SnapshotPart part, i64 sent, i64 most, bint exact)
+    @cython.locals(
+        rows="Row*", feed="Feed*", own=i64, end=i64, at=i64, alias=i64, affordable=double, size=i64, longest=i64,
+        full=bint, tick=i64,
+    )
+    cdef i64 _write_records(self, SnapshotPart part, i64 sent, i64 most, bint exact) except? 1234567
+    @cython.locals(age=i64, longest=i64, left=i64)
+    cdef inline int _set_baselines(self, Feed* feed, EntityRecord record, i64 tick, bint is_there) noexcept
+    @cython.locals(is_there=bint)
+    cdef int _write_special(self, Feed* feed, SnapshotPart part, bint is_own, bint exact) except -1
+    cdef _add_extras(self, Feed* feed, CapturedEntity captured, bint exact, i64 tick)
     cdef start_afresh(self)
     @cython.locals(part=SnapshotPart)
     cdef acknowledge(self, parts)
+    @cython.locals(at=Py_ssize_t, alias=i64, id=i64, since=i64)
     cdef take_acks(self)
 
 

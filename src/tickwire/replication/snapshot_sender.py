@@ -10,9 +10,9 @@ and as that grows while it waits, none waits for long. Distance is measured agai
 those due, so it needs no unit.
 """
 
-from operator import attrgetter
 from typing import Any
 
+from tickwire.codec.containers import IntList
 from tickwire.codec.entropy import ProbabilityModel
 from tickwire.game import handles
 from tickwire.game.history import NEVER
@@ -21,7 +21,7 @@ from tickwire.replication import snapshot_format
 from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.client_feeds import ClientFeeds
 from tickwire.replication.entity_feed import EntityFeed
-from tickwire.replication.snapshot_format import SnapshotHeader, SnapshotPacket
+from tickwire.replication.snapshot_format import EntityRecord, SnapshotHeader, SnapshotPacket
 from tickwire.transport.connection import Connection
 from tickwire.transport.packets import IP_AND_UDP_BYTES, MAX_DATAGRAM, MAX_PAYLOAD, OVERHEAD
 
@@ -36,7 +36,6 @@ _LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
 _MAX_RECORDS, _NO_MODEL = snapshot_format.MAX_RECORDS, snapshot_format.NO_MODEL
 
-_PRIORITY = attrgetter("priority")
 _NEAR = 0.01
 """The gain stops rising at a squared distance of about this share of the mean."""
 _AGEING = 0.5
@@ -48,18 +47,22 @@ _REPEATING = 0.125
 
 
 class SnapshotPart:
-    """One packet of a snapshot. It comes back as the receipt when that is acknowledged."""
+    """One packet of a snapshot. It comes back as the receipt when that is acknowledged, and is
+    then used for another packet.
+    """
+
+    def __init__(self) -> None:
+        self.page = 0
+        """Its position in the `SentPacketLog`."""
+        self.absences = IntList()
+        """For each entity that it reports gone: alias, id, since when, and if a state was sent."""
+        self.next_spare: SnapshotPart | None = None
 
     def begin(self, header: SnapshotHeader) -> None:
         self.tick = header.tick
         self.slipped = header.slipped
         self.own_effects = header.own_effects
         self.level_changed = header.level_changed
-        self.payload = b""
-        self.page = 0
-        """Its position in the `SentPacketLog`."""
-        self.absences: tuple[tuple[int, int, int, bool], ...] = ()
-        """For each entity that it reports gone: alias, id, since when, and if a state was sent."""
 
 
 class SnapshotSender:
@@ -72,11 +75,11 @@ class SnapshotSender:
         self._packet, self._capture, self._feeds = packet, capture, feeds
         self._budget, self._interval = capture.store.game.send_budget, 1 / schema.send_rate
         self._stale_after = schema.ticks(_STALE_BASELINE_SENDS / schema.send_rate)
-        self._dt = schema.dt
+        self._dt, self._lifetime = schema.dt, capture.versions.lifetime
         self._credit = self._room = 0.0
         self._skipped = _LONGEST_SKIP
-        self._count = 0
-        """How many records are in the packet that was last made."""
+        self._payload, self._count = b"", 0
+        """The packet that was last made, and how many records are in it."""
         self._is_bare = False
         """Whether the packet that is being made has no room for exact values or an input."""
         self._model, self._model_tick = ProbabilityModel(packet.slots), _NO_MODEL
@@ -88,6 +91,8 @@ class SnapshotSender:
         self._parts = 1
         self._slipped = self._own_effects = self._level_changed = 0
         self._acked: SnapshotPart | None = None
+        self._spare: SnapshotPart | None = None
+        """The first of a chain of parts that are not in use."""
 
     def can_afford(self, rate: float) -> bool:
         """Whether to send this snapshot. Call for each, with the link's rate in bytes a second."""
@@ -114,101 +119,90 @@ class SnapshotSender:
             header.own_effects = 0
         if feeds.level_changed != self._level_changed:
             header.level_changed = feeds.level_changed
-        start = parts = sent = 0
-        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
-        while not parts or (start < end and (self._room > 0 or sent <= own)):
+        parts = sent = 0
+        own, end = feeds.own.end, feeds.own.end + feeds.due.end
+        while not parts or (sent < end and (self._room > 0 or sent <= own)):
             header.keep = self._candidate is None and parts == self._candidates % self._parts
-            part = SnapshotPart()
+            part = SnapshotPart() if self._spare is None else self._spare
+            self._spare, part.next_spare = part.next_spare, None
             part.begin(header)
-            following = self._fit(header, part, start, sent, exact)
+            self._fit(header, part, sent, exact)
             part.page = feeds.packet_log.commit()
             if header.keep:
                 self._candidate, self._candidates = part, self._candidates + 1
                 self._candidate_model.copy_from(self._packet.coder.learned)
-            connection.send_state(part.payload, part)
-            size = connection.padded(len(part.payload)) + _ENVELOPE
+            connection.send_state(self._payload, part)
+            size = connection.padded(len(self._payload)) + _ENVELOPE
             self._credit -= size
             self._room -= size
-            start, sent, parts = following, sent + self._count, parts + 1
-            header.report_tick, part.payload = 0, b""
+            sent, parts = sent + self._count, parts + 1
+            header.report_tick, self._payload = 0, b""
         self._parts, self.thinned = parts, sent < own + feeds.others_due
 
     def _choose(self, observers: list[GridObserver]) -> None:
         """Of the feeds that are due, leave only those that fit, and at least one."""
-        overhead = _ENVELOPE + _HEADER_BYTES
+        overhead, feeds = _ENVELOPE + _HEADER_BYTES, self._feeds
         room = self._room - overhead * (1 + max(self._room, 0) // MAX_PAYLOAD)
-        if not self._feeds.others_due or self._feeds.cost <= room:
+        if not feeds.others_due or feeds.cost <= room:
             return
-        for feed in self._feeds.own:
-            room -= feed.cost
-        due = [feed for feed in self._feeds.awake if feed.due]
-        self._sort_by_priority(due, observers)
-        for index, feed in enumerate(due):
-            room -= feed.cost
-            feed.due = index == 0 or room >= 0
+        for at in range(feeds.own.end):
+            room -= feeds.table.rows[feeds.own.items[at]].cost
+        priorities = self._raise_priorities(observers)
+        chosen: list[int] = []
+        for at in sorted(range(feeds.due.end), key=priorities.__getitem__, reverse=True):
+            room -= feeds.table.rows[feeds.due.items[at]].cost
+            if room >= 0 or not chosen:
+                chosen.append(feeds.due.items[at])
+        feeds.due.clear()
+        for alias in sorted(chosen):
+            feeds.due.append(alias)
 
-    def _sort_by_priority(self, due: list[EntityFeed], observers: list[GridObserver]) -> None:
-        """Add this snapshot's gain to each feed's priority, and put the highest first."""
-        squares = [_squared_distance(feed.captured, observers) for feed in due]
+    def _raise_priorities(self, observers: list[GridObserver]) -> list[float]:
+        """Add this snapshot's gain to the priority of each feed that is due, and return those."""
+        table, due, tick = self._feeds.table, self._feeds.due, self._capture.tick
+        squares, priorities = [], []
+        for at in range(due.end):
+            squares.append(_squared_distance(table.captured[due.items[at]], observers))
         mean = sum(squares) / len(squares) or 1.0
-        for index, feed in enumerate(due):
-            square = squares[index]
-            gain = handles.importance_of(feed.captured.entity) or feed.captured.traits.importance
+        for at in range(due.end):
+            feed = table.rows[due.items[at]]
+            captured, square = table.captured[feed.alias], squares[at]
+            gain = handles.importance_of(captured.entity) or captured.traits.importance
             if feed.sent_at >= (feed.changed if feed.gone == NEVER else feed.gone):
                 gain *= _REPEATING
             elif feed.acked < 0 or feed.gone != NEVER or feed.pinned_at > feed.sent_at:
                 gain = max(gain, 1.0) * _ARRIVING
-            waited = (self._capture.tick - max(feed.sent_at, feed.opened)) * self._dt
+            if feed.sent_at >= feed.prioritised_at:
+                feed.priority = 0.0
+            waited = (tick - max(feed.sent_at, feed.opened)) * self._dt
             feed.priority += gain * (1 / (_NEAR + square / mean) + _AGEING * waited)
-        due.sort(key=_PRIORITY, reverse=True)
+            feed.prioritised_at = tick
+            priorities.append(feed.priority)
+        return priorities
 
-    def _fit(
-        self, header: SnapshotHeader, part: SnapshotPart, start: int, sent: int, exact: bool
-    ) -> int:
+    def _fit(self, header: SnapshotHeader, part: SnapshotPart, sent: int, exact: bool) -> None:
         """Coding cannot be undone, so a packet that overflows is made again with less."""
         header.model_tick, self._is_bare = self._model_tick, False
-        following = self._pack(header, part, start, sent, _MAX_RECORDS, exact)
-        while len(part.payload) > MAX_PAYLOAD:
+        self._pack(header, part, sent, _MAX_RECORDS, exact)
+        while len(self._payload) > MAX_PAYLOAD:
             most = self._count - 1
             if not most:
                 # Alone, with a fresh model and no exact values, any record fits.
                 header.model_tick, header.keep, self._is_bare, most = _NO_MODEL, False, True, 1
-            following = self._pack(header, part, start, sent, most, exact)
-        return following
+            self._pack(header, part, sent, most, exact)
 
     def _pack(
-        self, header: SnapshotHeader, part: SnapshotPart, at: int, sent: int, most: int, exact: bool
-    ) -> int:
-        """Pack up to `most` records, after `sent` in earlier packets. Returns the next index."""
+        self, header: SnapshotHeader, part: SnapshotPart, sent: int, most: int, exact: bool
+    ) -> None:
+        """Make a packet of up to `most` records, after the `sent` that are in earlier ones."""
         feeds, packet, coder = self._feeds, self._packet, self._packet.coder
-        own, end = len(feeds.own), len(feeds.own) + len(feeds.awake)
         coder.write()
         packet.opening(header)
         fresh = header.model_tick == _NO_MODEL
         packet.timing(header, packet.fresh_model if fresh else self._model)
-        record, packet_log = packet.record, feeds.packet_log
-        lifetime = self._capture.versions.lifetime
-        packet_log.begin(header.tick)
-        part.absences, affordable = (), self._room - _ENVELOPE
-        count, size, longest = 0, coder.size(), 0
-        while at < end:
-            feed = feeds.own[at] if at < own else feeds.awake[at - own]
-            if feed.due or at < own:
-                # Predicted entities should share a packet, so no safety margin is left for them.
-                full = size + (0 if at < own else longest + _TRAILER_BYTES) > MAX_PAYLOAD
-                if count and (full or count == most or (sent + count > own and size > affordable)):
-                    break
-                feed.fill(record, header.tick, self._stale_after, lifetime)
-                if at < own and (exact or feed.is_shared):
-                    self._add_extras(feed, exact, header.tick)
-                if feed.filtered is None and record.gone_ago < 0 and not record.has_extras():
-                    feed.cost = packet.write(record) - size
-                    packet_log.add(feed.alias, feed.state)
-                else:
-                    feed.cost = self._write_special(feed, part) - size
-                feed.sent_at, feed.priority = header.tick, 0.0
-                count, size, longest = count + 1, size + feed.cost, max(longest, feed.cost)
-            at += 1
+        feeds.packet_log.begin(header.tick)
+        part.absences.clear()
+        own, count = feeds.own.end, self._write_records(part, sent, most, exact)
         packet.head(None)
         whole = count == own + feeds.others_due
         missing_since = feeds.unready_since if whole else feeds.unacked_since
@@ -217,44 +211,100 @@ class SnapshotSender:
         header.own_here = min(count, max(own - sent, 0))
         header.own_total = 0 if header.own_here == total else total
         packet.trailer(header)
-        part.payload, self._count = coder.finish(), count
-        return at
+        self._payload, self._count = coder.finish(), count
 
-    def _add_extras(self, feed: EntityFeed, exact: bool, tick: int) -> int:
-        """Add what prediction needs to the record. `exact` says that the client's was wrong."""
-        feeds, record = self._feeds, self._packet.record
-        if not feeds.shared.is_predicted(feed):
+    def _write_records(self, part: SnapshotPart, sent: int, most: int, exact: bool) -> int:
+        """Returns how many were written."""
+        feeds, packet, packet_log = self._feeds, self._packet, self._feeds.packet_log
+        rows, due, record, tick = feeds.table.rows, feeds.due, packet.record, part.tick
+        own, affordable = feeds.own.end, self._room - _ENVELOPE
+        at, size, longest = sent, packet.coder.size(), 0
+        end = min(own + due.end, sent + most)
+        while at < end:
+            # Predicted entities should share a packet, so no safety margin is left for them.
+            full = size + (0 if at < own else longest + _TRAILER_BYTES) > MAX_PAYLOAD
+            if at > sent and (full or (at > own and size > affordable)):
+                break
+            alias = feeds.own.items[at] if at < own else due.items[at - own]
+            feed = rows[alias]
+            record.alias, record.type, record.version = alias, feed.type, feed.state
+            if feed.is_plain:
+                self._set_baselines(feed, record, tick, True)
+                feed.cost = packet.write(record) - size
+                packet_log.add(alias, feed.state)
+            else:
+                feed.cost = self._write_special(feed, part, at < own, exact) - size
+            feed.sent_at = tick
+            at, size, longest = at + 1, size + feed.cost, max(longest, feed.cost)
+        return at - sent
+
+    def _set_baselines(
+        self, feed: EntityFeed, record: EntityRecord, tick: int, is_there: bool
+    ) -> int:
+        """Give the record its baselines, or the entity's id if it has none that can be used."""
+        age = tick - feed.acked
+        # An old baseline says little about how things move now. The client may forget one that a
+        # record has left out, so it is dropped for good.
+        longest, left = max(self._stale_after, 2 * age), self._lifetime - age
+        if feed.first_gap > min(longest, left):
+            feed.first_gap = 0
+        if not feed.first_gap or feed.second_gap > min(longest, left - feed.first_gap):
+            feed.second_gap = 0
+        base = record.base
+        if feed.acked < 0 or (record.has_state and (left < 0 or not is_there)):
+            base.count = base.age = base.first_gap = base.second_gap = 0
+            base.first = base.second = base.third = feed.state
+            record.id = feed.id
             return 0
-        if self._is_bare:
-            if feeds.shared.input_for(feed) is not None:
-                feed.input_at = tick + 1  # An ack of this record must not count for the input.
-            return 0
-        if exact:
-            feed.verified = -1
-        elif feed.changed == tick and feed.switched != tick:
-            feed.verified = tick
-        # No digest covers a shared entity at rest, so its last state must arrive exactly. That
-        # includes one whose last change fell in a snapshot that was skipped.
-        if exact or (feed.verified < feed.changed and not feeds.shared.is_always_sent(feed)):
-            record.exact = feeds.exact(feed)
-            record.state = self._capture.state(feed.captured, feed.state)
-        record.input = feeds.shared.input_for(feed)
+        base.count = 1 + (feed.first_gap > 0) + (feed.second_gap > 0)
+        base.age, base.first_gap, base.second_gap = age, feed.first_gap, feed.second_gap
+        base.first = feed.first
+        base.second = feed.second if feed.first_gap else base.first
+        base.third = feed.third if feed.second_gap else base.second
         return 0
 
-    def _write_special(self, feed: EntityFeed, part: SnapshotPart) -> int:
-        """Write a record that is filtered, has extras, or says that its entity has gone."""
-        record, filtered = self._packet.record, feed.filtered
-        if filtered is not None and record.has_state:
+    def _write_special(
+        self, feed: EntityFeed, part: SnapshotPart, is_own: bool, exact: bool
+    ) -> int:
+        """Write the record of a feed that is not plain. Returns the packet's size so far."""
+        record, is_there = self._packet.record, feed.gone == NEVER
+        record.hidden, record.is_shared = feed.hidden, feed.is_shared
+        record.gone_ago = -1 if is_there else part.tick - feed.gone
+        record.has_state = is_there or feed.pinned_at > 0
+        self._set_baselines(feed, record, part.tick, is_there)
+        if is_own and (exact or feed.is_shared):
+            self._add_extras(feed, self._feeds.table.captured[feed.alias], exact, part.tick)
+        if feed.is_filtered and record.has_state:
+            filtered = self._feeds.table.filtered[feed.alias]
             record.late_by = part.tick - filtered.as_of if filtered.is_behind else 0
             self._packet.blobs.large_values = filtered.sources
         size = self._packet.write(record)
-        record.late_by, record.exact, record.input = 0, None, None
-        self._packet.blobs.large_values = {}
-        if record.gone_ago < 0:
+        if feed.is_filtered:
+            self._packet.blobs.large_values = {}
+        if is_there:
             self._feeds.packet_log.add(feed.alias, feed.state)
         else:
-            part.absences += ((feed.alias, record.id, feed.gone, record.has_state),)
+            part.absences.append(feed.alias)
+            part.absences.append(feed.id)
+            part.absences.append(feed.gone)
+            part.absences.append(record.has_state)
+        record.make_plain()
         return size
+
+    def _add_extras(
+        self, feed: EntityFeed, captured: CapturedEntity, exact: bool, tick: int
+    ) -> None:
+        """Add what prediction needs to the record. `exact` says that the client's was wrong."""
+        shared, record = self._feeds.shared, self._packet.record
+        if not shared.is_predicted(feed, captured):
+            return
+        if self._is_bare:
+            shared.omit_input(feed, tick)
+            return
+        if shared.needs_exact(feed, captured, exact, tick):
+            record.exact = self._feeds.exact(feed, captured)
+            record.state = self._capture.state(captured, feed.state)
+        record.input = shared.input_for(feed)
 
     def start_afresh(self) -> None:
         """Go back to a fresh model, whose packets give their tick in full. Call after an outage."""
@@ -271,9 +321,11 @@ class SnapshotSender:
         if part is None:
             return
         self._feeds.packet_log.acknowledge(part.page)
-        for alias, id, since, had_state in part.absences:
+        absences = part.absences
+        for at in range(0, absences.end, 4):
+            alias, id, since = absences.items[at], absences.items[at + 1], absences.items[at + 2]
             self._feeds.packet_log.note(since, id, 0)
-            self._feeds.acknowledge_absence(part.tick, alias, had_state)
+            self._feeds.acknowledge_absence(part.tick, alias, absences.items[at + 3] != 0)
         self._slipped = max(self._slipped, part.slipped)
         self._own_effects = max(self._own_effects, part.own_effects)
         self._level_changed = max(self._level_changed, part.level_changed)
@@ -282,6 +334,7 @@ class SnapshotSender:
             self._model_tick, self._candidate = part.tick, None
         elif self._candidate is not None and part.tick > self._candidate.tick:
             self._candidate = None  # A later packet has arrived, so it was probably lost.
+        part.next_spare, self._spare = self._spare, part
 
 
 def _squared_distance(captured: CapturedEntity, observers: list[GridObserver]) -> float:

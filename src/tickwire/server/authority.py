@@ -33,7 +33,7 @@ from tickwire.server.projectile_catch_up import ProjectileCatchUp
 from tickwire.server.rewind import Rewind
 from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
-from tickwire.server.session import Session
+from tickwire.server.session import Session, begin_tick, send_snapshots
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
 
@@ -137,7 +137,7 @@ class Authority(Role):
         self.seats.update()
 
     def _run_calls(self) -> None:
-        self._busy = [each for each in self.seats.sessions if each.inbox.begin_tick(self.tick)]
+        self._busy = begin_tick(self.seats.sessions, self.tick)
         for session in self._busy:
             run_calls(self.broadcast, session)
 
@@ -263,8 +263,7 @@ class Authority(Role):
         self._catch_up.remember()
         if self._recorder and not last:
             self._recorder.add_frame(self.tick)
-        for session in self.seats.audience:
-            session.send(self.tick, self.broadcast.calls, slipped, last)
+        send_snapshots(self.seats.audience, self.tick, self.broadcast.calls, slipped, last)
 
     # What game code asks of its role
 

@@ -2,7 +2,6 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.game.counters cimport PlayerStatus
-from tickwire.replication.input_commands cimport InputCommand
 from tickwire.replication.snapshot_sender cimport SnapshotPart
 from tickwire.server.input_buffer cimport InputBuffer
 from tickwire.transport.connection cimport Connection, PacketContents

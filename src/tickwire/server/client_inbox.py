@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import status_of, violations_of
@@ -40,9 +40,13 @@ class ClientInbox:
         self._controls, self._dt = schema.controls, schema.dt
         self._acked_at = store.role.tick
 
+    def parts(self) -> list[Any]:
+        """The objects that nearly every input uses, to be prefetched."""
+        return [self, self._status, *self.inputs.parts()]
+
     def read(self, received: PacketContents, time: float) -> None:
         """`time` is the server's, in ticks. May raise `Malformed` or `Backlog`."""
-        tick = self.inputs.current.tick
+        tick = self.inputs.tick
         if (silence := (tick - self._acked_at) * self._dt) > _LEAST_OUTAGE:
             self.requests.allow_burst(silence, tick)
         for part in received.receipts:
@@ -64,20 +68,20 @@ class ClientInbox:
 
     def begin_tick(self, tick: int) -> bool:
         """Take this tick's input. Returns whether there are also calls or fixes to be taken."""
-        command = self.inputs.take(tick)
+        self.inputs.take(tick)
         self._status.rtt = self._connection.sent_packets.rtt
-        self._status.lag = (tick - command.moment.time) * self._dt
+        self._status.lag = (tick - self.inputs.drawn) * self._dt
         return self.has_requests or self.inputs.has_fixes
 
     def next_call(self) -> CallMessage | None:
         """None once this tick has had its share. May raise `Malformed`."""
-        call = self.requests.next(self.inputs.current.tick, self._connection.ending is not None)
+        call = self.requests.next(self.inputs.tick, self._connection.ending is not None)
         self.has_requests = bool(self.requests)
         return call
 
     def state(self, let_go: bool) -> State:
         """This tick's input, as it is on the wire."""
-        state = self.inputs.current.state
+        state = self.inputs.state()
         return self._controls.let_go(state) if let_go else state
 
     def controls(self, let_go: bool) -> Input:

@@ -3,10 +3,10 @@ cimport cython
 from tickwire.codec.buffers cimport i64, u64
 from tickwire.game.counters cimport PlayerStatus
 from tickwire.replication.call_sender cimport CallSender, OutgoingCall
-from tickwire.replication.capture cimport Capture
+from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.client_feeds cimport ClientFeeds
 from tickwire.replication.client_interest cimport ClientInterest
-from tickwire.replication.entity_feed cimport EntityFeed
+from tickwire.replication.entity_feed cimport Feed
 from tickwire.replication.near_entities cimport NearEntities
 from tickwire.replication.snapshot_format cimport SnapshotHeader
 from tickwire.replication.snapshot_sender cimport SnapshotSender
@@ -26,6 +26,7 @@ cdef class ClientOutbox:
     cdef InputBuffer _inputs
     cdef PlayerStatus _status
     cdef Capture _capture
+    cdef SnapshotHeader _header
     cdef SnapshotSender snapshots
     cdef object _player, _large, _rewind, _rewound_for
     cdef i64 _id, _last_sent
@@ -34,5 +35,5 @@ cdef class ClientOutbox:
     cdef send_reliable(self, i64 tick, list calls, seat, bint shows_world, bint is_last)
     @cython.locals(connection=Connection, header=SnapshotHeader, affordable=bint, thinned=bint, exact=bint)
     cdef offer_snapshot(self, i64 tick, i64 slipped, bint is_standby, bint is_last)
-    @cython.locals(feed=EntityFeed, by_id=dict, feeds=ClientFeeds, has_moved=bint)
-    cdef _digest(self, i64 tick)
+    @cython.locals(feed="Feed*", captured=CapturedEntity, at=Py_ssize_t, is_covered=bint)
+    cdef i64 _digest(self, i64 tick) except? 1234567

@@ -1,5 +1,7 @@
 """What goes to one client: snapshots, large values and calls."""
 
+from typing import Any
+
 from tickwire.game.accessors import status_of
 from tickwire.game.history import ViewTime
 from tickwire.game.schema.ids import EVERYONE, slot_of
@@ -35,17 +37,24 @@ class ClientOutbox:
         self._large = LargeValueSender(
             connection, broadcast.packet.blobs, broadcast.meter, broadcast.backpressure
         )
-        self.feeds = ClientFeeds(index, player.id, self._large)
+        self.feeds = ClientFeeds(index, player.id, self._large, broadcast.due)
         inbox.validator.connect(self.feeds)
         self.interest = ClientInterest(self.feeds, inbox.validator)
         self._near = NearEntities(self.feeds, player) if index.near_grids else None
         self._status.shared = self.feeds.shared.ids
         self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
+        self._header = broadcast.packet.header
         self._rewind: Rewind | None = None
         self._rewound_for: object = None
         self._last_sent = 0
         """The tick of the last snapshot."""
+
+    def parts(self) -> list[Any]:
+        """The objects that nearly every snapshot uses, to be prefetched."""
+        feeds, table = self.feeds, self.feeds.table
+        parts = [self, self.snapshots, self.calls, self.interest, self._status, self._inputs]
+        return [*parts, feeds, feeds.own, feeds.shared, feeds.packet_log, table, table.awake]
 
     def queued(self) -> int:
         """The bytes of reliable messages that the client has yet to get."""
@@ -112,12 +121,13 @@ class ClientOutbox:
         affordable = self.snapshots.can_afford(connection.pacer.snapshot_rate())
         affordable = affordable and not connection.jammed
         if affordable or is_last:
-            header = SnapshotHeader(tick)
+            header = self._header
+            header.begin(tick)
             header.player, header.slipped, header.is_standby = self._id, slipped, is_standby
             header.own_seed, header.shared_seed = self._own_seed, self._shared_seed
             header.own_effects = self.calls.own_effects
             self._inputs.report(header)
-            exact = len(self.feeds.own) > 0 and self._inputs.current.check != self._digest(tick)
+            exact = self.feeds.own.end > 0 and self._inputs.check != self._digest(tick)
             self.snapshots.send(header, exact, self.interest.observers, connection)
             self._last_sent = tick
         thinned = not affordable or self.snapshots.thinned
@@ -125,18 +135,17 @@ class ClientOutbox:
         if self._capture.rewinds:
             self.feeds.packet_log.maintain_tracks(thinned)
 
-    def _digest(self, tick: int) -> int | None:
+    def _digest(self, tick: int) -> int:
         """The digest of what the client predicts, to compare with the one in its input.
 
-        The client hears late which shared entities it predicts, so those at rest are left out.
+        The client hears late which shared entities it predicts, so those at rest are left out. If
+        that leaves none, it is -1.
         """
-        by_id, feeds = {}, self.feeds
-        for feed in feeds.own:
-            has_moved = feed.changed == tick and feed.switched != tick
-            if feeds.shared.is_predicted(feed) and (has_moved or feeds.shared.is_always_sent(feed)):
-                by_id[feed.captured.id] = feed
-        states = []
-        for id in sorted(by_id):
-            feed = by_id[id]
-            states.append((feed.captured.traits.free_list.layout, feeds.exact(feed)))
-        return prediction_digest(states) if states else None
+        by_id, feeds, shared = {}, self.feeds, self.feeds.shared
+        for at in range(feeds.own.end):
+            feed = feeds.table.rows[feeds.own.items[at]]
+            captured = feeds.table.captured[feed.alias]
+            is_covered = shared.is_always_sent(captured) or shared.has_moved(feed, tick)
+            if is_covered and shared.is_predicted(feed, captured):
+                by_id[feed.id] = captured.traits.free_list.layout, feeds.exact(feed, captured)
+        return prediction_digest([by_id[id] for id in sorted(by_id)]) if by_id else -1

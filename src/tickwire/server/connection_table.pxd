@@ -2,6 +2,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.server.session cimport Session
+from tickwire.server.working_set cimport WorkingSet
 from tickwire.transport cimport packets
 from tickwire.transport.token_bucket cimport TokenBucket
 from tickwire.transport.connection cimport Connection, PacketContents
@@ -15,6 +16,7 @@ cpdef dict by_owner(list datagrams, dict owners)
 
 @cython.final
 cdef class RemoteClient:
+    cdef WorkingSet working_set
     cdef readonly Connection connection
     cdef readonly Session session
     cdef readonly TokenBucket token_bucket
@@ -30,9 +32,11 @@ cdef class ConnectionTable:
     cdef readonly bint has_backlog
     cdef readonly i64 bytes_in, bytes_out, datagrams_in, datagrams_out, junk
     cdef double _tick_rate
+    cdef PacketContents _received
     cdef object _game, _cookies, _find_ban
-    @cython.locals(client=RemoteClient)
+    @cython.locals(client=RemoteClient, clients=list, index=Py_ssize_t, datagram=bytes)
     cpdef list handle(self, list datagrams, double now)
+    cpdef count_received(self, bytes datagram)
     cdef _deliver(self, RemoteClient client, bytes datagram, address, double now)
     cdef _follow(self, RemoteClient client, PacketContents received, address, double now)
     cdef _check_bans(self, RemoteClient client, host)

@@ -9,6 +9,7 @@ from tickwire.game.game import schema_of
 from tickwire.game.violations import Offence
 from tickwire.server.latency_equalizer import AddedDelay
 from tickwire.server.session import Session
+from tickwire.server.working_set import WorkingSet
 from tickwire.transport import packets
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import PacketContents
@@ -51,6 +52,8 @@ class RemoteClient:
         """The delay that `even_latency` adds to this client, if the game asks for that."""
         self.moved_at = self.ban_checked_at = -math.inf
         """These are when bans were last checked for a new address, and for a dropped client."""
+        parts = [self, self.token_bucket, *self.connection.parts()]
+        self.working_set = WorkingSet(parts + (session.receiving_parts() if session else []))
 
 
 class ConnectionTable:
@@ -70,21 +73,24 @@ class ConnectionTable:
         self.bytes_in = self.bytes_out = self.datagrams_in = self.datagrams_out = self.junk = 0
         self._game, self._tick_rate = game, schema_of(game).tick_rate
         self._cookies, self._find_ban = cookies, find_ban
+        self._received = PacketContents()
 
     def add(self, client: IncomingClient, session: Session | None) -> None:
         self.by_id[client.connection.id] = RemoteClient(client, session, self._game)
 
     def handle(self, datagrams: Datagrams, now: float) -> Datagrams:
         """Returns the datagrams that are for none of these connections, such as handshakes."""
-        others = []
-        self.datagrams_in += len(datagrams)
-        for datagram, address in datagrams:
-            self.bytes_in += len(datagram) + IP_AND_UDP_BYTES
-            id = packets.connection_id(datagram)
-            client = self.by_id.get(id or 0)
+        others, clients = [], []
+        for datagram, _ in datagrams:  # In a loop of their own, these lookups overlap in the CPU.
+            clients.append(self.by_id.get(packets.connection_id(datagram) or 0))
+        for index, (datagram, address) in enumerate(datagrams):
+            client = clients[index]
             if client is None:
                 others.append((datagram, address))
-            elif client.delay is None:
+                continue
+            client.working_set.prefetch()
+            self.count_received(datagram)
+            if client.delay is None:
                 self._deliver(client, datagram, address, now)
             elif client.connection.is_authentic(datagram):
                 client.delay.incoming.add(datagram, address, client.delay.until(now))
@@ -93,10 +99,14 @@ class ConnectionTable:
                 self.junk += 1
         return others
 
+    def count_received(self, datagram: bytes) -> None:
+        self.datagrams_in += 1
+        self.bytes_in += len(datagram) + IP_AND_UDP_BYTES
+
     def _deliver(self, client: RemoteClient, datagram: bytes, address: Any, now: float) -> None:
         if client.token_bucket.left(now) < 1:
             return
-        received = client.connection.handle_packet(datagram, now)
+        received = client.connection.handle_packet(datagram, now, self._received)
         if received is None:
             self.junk += 1
             return
@@ -104,7 +114,7 @@ class ConnectionTable:
         if client.token_bucket.left(now) < 1 and client.session is not None:
             violations, rate = violations_of(client.session.player), client.token_bucket.rate
             violations.note(Offence.RATE, "refused", "too many packets", limit=rate)
-        if received.newest and address != client.address:
+        if received.newest and address is not client.address and address != client.address:
             self._follow(client, received, address, now)
         if client.connection.dropped and now - client.ban_checked_at >= _BAN_CHECK_INTERVAL:
             client.ban_checked_at = now

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
@@ -20,6 +20,7 @@ from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer,
 from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room import RoomContext, TickTime, traffic_of
 from tickwire.server.room_host import RoomHost
+from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.datagram_sockets import Datagrams
 from tickwire.transport.listener import IncomingClient, Listener
@@ -43,6 +44,8 @@ class Endpoint:
         password: str | None = None,
     ) -> None:
         self.placement, self._hosts = placement, placement.hosts
+        is_local = len(self._hosts) == 1 and isinstance(self._hosts[0], RoomSet)
+        self._only_room_set = cast(RoomSet, self._hosts[0]) if is_local else None
         timeout = game.connection_timeout
         self._listener = Listener(context.entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
@@ -95,12 +98,22 @@ class Endpoint:
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         """Each is paired with the address that it came from."""
         self._guard.now, postponed, self._postponed = now, self._postponed, []
-        self._shake_hands(postponed, now)
-        for host, batch in by_owner(datagrams, self._host_of).items():
+        if postponed:
+            self._shake_hands(postponed, now)
+        if self._only_room_set and datagrams:  # It can pick out its own, with one lookup for each.
+            datagrams = self._only_room_set.handle_datagrams(datagrams, now)
+        for host, batch in by_owner(datagrams, self._host_of).items() if datagrams else ():
             if host:
                 host.handle_datagrams(batch, now)
             elif batch:
-                self._shake_hands(self._unseated.handle(batch, now), now)
+                self._shake_hands(self._handle_unseated(batch, now), now)
+
+    def _handle_unseated(self, datagrams: Datagrams, now: float) -> Datagrams:
+        """Returns those that are for no connection, which are counted here."""
+        others = self._unseated.handle(datagrams, now)
+        for datagram, _ in others:
+            self._unseated.count_received(datagram)
+        return others
 
     def keep_alive(self, datagrams: Datagrams, now: float) -> None:
         """Call this in place of `handle_datagrams` and `advance` while no game code may run.
@@ -109,7 +122,7 @@ class Endpoint:
         wait, because admitting a player runs game code.
         """
         batches = by_owner(datagrams, self._host_of)
-        self._postponed += self._unseated.handle(batches[None], now)
+        self._postponed += self._handle_unseated(batches[None], now)
         del self._postponed[:-_MOST_POSTPONED]
         for host in self._hosts:
             host.keep_alive(batches.get(host, []), now)

@@ -1,34 +1,41 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.codec.lanes cimport Layout
 from tickwire.replication cimport input_commands
 from tickwire.server.view_time_validator cimport ViewTimeValidator
-from tickwire.replication.input_commands cimport InputCommand
+from tickwire.replication.input_commands cimport InputCommand, InputDecoder, ReceivedInput
 from tickwire.replication.snapshot_format cimport SnapshotHeader
 from tickwire.game.counters cimport InputStats
 
 
 @cython.final
 cdef class InputBuffer:
-    cdef readonly InputCommand current
-    cdef readonly i64 press_tick
+    cdef InputCommand _current
+    cdef readonly i64 tick, press_tick, check
+    cdef double drawn
     cdef readonly object spent_presses, deltas
-    cdef InputCommand _last
+    cdef ReceivedInput _last, _early, _last_early
     cdef ViewTimeValidator view_times
-    cdef Layout _layout
-    cdef tuple _neutral
-    cdef list _presses, _early
+    cdef InputDecoder _decoder
+    cdef list _presses
     cdef InputStats _stats
     cdef bint has_fixes
     cdef object _schema, _violation_log, _fixes, _late_presses
     cdef i64 _newest, _paused_at, _max_ahead, _slack_tick
     cdef double _dt, _slack
-    @cython.locals(tick=i64, ahead=i64, new=list, newest=InputCommand, oldest=InputCommand, command=InputCommand)
+    cdef _start_from(self, InputCommand command)
+    cdef _set_current(self, InputCommand command)
+    cdef tuple state(self)
+    @cython.locals(ahead=i64, following=ReceivedInput, received=ReceivedInput)
     cdef read(self, bytes payload, double time)
-    cdef bint _is_pressed(self, tuple state) except -1
-    @cython.locals(command=InputCommand, late=InputCommand, given_for=i64)
-    cdef InputCommand take(self, i64 tick)
+    cdef _add(self, ReceivedInput received, double time)
+    @cython.locals(at=Py_ssize_t)
+    cdef bint _last_is_pressed(self) except -1
+    cdef bint _take_early(self, i64 tick) except -1
+    @cython.locals(has_press=bint)
+    cdef take(self, i64 tick)
+    @cython.locals(late=InputCommand, given_for=i64)
+    cdef _take_command(self, InputCommand command)
     @cython.locals(given=InputCommand)
     cpdef make_current(self, InputCommand command, i64 press_tick)
     cpdef list take_fixes(self, i64 through)

@@ -106,12 +106,19 @@ class RoomSet:
         self._outgoing += room.connections.take_datagrams()
         return result
 
-    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> Datagrams:
+        """Returns the datagrams that are for none of its rooms."""
         began = self._context.clock()
-        for id, batch in by_owner(datagrams, self._by_connection).items():
-            if id is not None:
+        if len(self._rooms) == 1:
+            [(id, room)] = self._rooms.items()
+            others: Datagrams = self._run(id, room.connections.handle, datagrams, now) or []
+        else:
+            batches = by_owner(datagrams, self._by_connection)
+            others = batches.pop(None)
+            for id, batch in batches.items():
                 self._run(id, self._rooms[id].connections.handle, batch, now)
         self._busy += self._context.clock() - began
+        return others
 
     def keep_alive(self, datagrams: Datagrams, now: float) -> None:
         self.handle_datagrams(datagrams, now)

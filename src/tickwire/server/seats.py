@@ -15,7 +15,7 @@ from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.violations import Offence, Violation
 from tickwire.replication.broadcast import Broadcast
 from tickwire.server.bots import Bot, ReservedSeat, brain_named, check_new_bot, name_of_brain
-from tickwire.server.session import Session
+from tickwire.server.session import Session, with_news
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import LOOPBACK, origin_of
@@ -192,7 +192,7 @@ class Seats:
         for bot in self.bots:
             if isinstance(bot, ReservedSeat):
                 bot.wait()
-        leaving = [session for session in self.audience if session.has_news()]
+        leaving = with_news(self.audience)
         for session in leaving:
             if self.taken.get(session.player.id) is session:
                 self._tell_game(session)

@@ -3,11 +3,13 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.server.client_inbox cimport ClientInbox
 from tickwire.server.client_outbox cimport ClientOutbox
+from tickwire.server.working_set cimport WorkingSet
 from tickwire.transport.connection cimport Connection, PacketContents
 
 
 @cython.final
 cdef class Session:
+    cdef WorkingSet _working_set
     cdef readonly Connection connection
     cdef readonly ClientInbox inbox
     cdef readonly ClientOutbox outbox
@@ -22,3 +24,13 @@ cdef class Session:
     cpdef bint note_absence(self) except -1
     @cython.locals(connection=Connection, outbox=ClientOutbox, is_leaving=bint)
     cpdef send(self, i64 tick, list calls, i64 slipped, bint last)
+
+
+@cython.locals(session=Session)
+cpdef list with_news(list sessions)
+
+@cython.locals(session=Session)
+cpdef list begin_tick(list sessions, i64 tick)
+
+@cython.locals(session=Session)
+cpdef send_snapshots(list sessions, i64 tick, list calls, i64 slipped, bint last)

@@ -1,7 +1,7 @@
 """One connection's time in a seat, from when it is admitted until it has left."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import violations_of
@@ -14,6 +14,7 @@ from tickwire.replication.journal import CallJournal
 from tickwire.replication.messages import CallMessage
 from tickwire.server.client_inbox import ClientInbox
 from tickwire.server.client_outbox import ClientOutbox
+from tickwire.server.working_set import WorkingSet
 from tickwire.transport.channels import Backlog
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
@@ -47,8 +48,13 @@ class Session:
         self.has_left = self._is_turned_away = self._is_standby = False
         self._new_violations = violations_of(player).unreported
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
+        self._working_set = WorkingSet([*self.outbox.parts(), *connection.parts()])
         if old is not None:
             old.leave()
+
+    def receiving_parts(self) -> list[Any]:
+        """The objects that nearly every packet from the client uses, to be prefetched."""
+        return [self, self.outbox, self.outbox.snapshots, *self.inbox.parts()]
 
     # The seat
 
@@ -81,7 +87,7 @@ class Session:
         """Whether the connection has ended, and its last calls have had their turn."""
         if self.connection.ending is None:
             return False
-        tick = self.inbox.inputs.current.tick
+        tick = self.inbox.inputs.tick
         self._ended_at = self._ended_at or tick
         return not self.inbox.requests or (tick - self._ended_at) * self._dt > _LAST_CALLS_SECONDS
 
@@ -143,6 +149,7 @@ class Session:
         connection, outbox, is_leaving = self.connection, self.outbox, self.dismissal is not None
         if connection.ending is not None:
             return
+        self._working_set.prefetch()
         try:
             outbox.send_reliable(tick, calls, self, not self._is_turned_away, last or is_leaving)
         except Backlog as error:
@@ -152,3 +159,19 @@ class Session:
             outbox.offer_snapshot(tick, slipped, self._is_standby, is_leaving)
         if self.dismissal is not None:
             connection.close(self.dismissal.cause, self.dismissal.reason)
+
+
+def with_news(sessions: list[Session]) -> list[Session]:
+    return [session for session in sessions if session.has_news()]
+
+
+def begin_tick(sessions: list[Session], tick: int) -> list[Session]:
+    """Take each one's input. Returns those that also have calls or fixes to be taken."""
+    return [session for session in sessions if session.inbox.begin_tick(tick)]
+
+
+def send_snapshots(
+    sessions: list[Session], tick: int, calls: list[OutgoingCall], slipped: int, last: bool
+) -> None:
+    for session in sessions:
+        session.send(tick, calls, slipped, last)

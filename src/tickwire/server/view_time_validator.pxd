@@ -1,7 +1,7 @@
 cimport cython
 
 from tickwire.codec.buffers cimport i64
-from tickwire.replication.input_commands cimport InputCommand
+from tickwire.replication.input_commands cimport InputCommand, ReceivedInput
 from tickwire.game.history cimport ViewTime
 from tickwire.game.counters cimport InputStats
 
@@ -22,10 +22,10 @@ cdef class ViewTimeValidator:
     cdef double _acked_at(self, i64 tick) except? -1
     cdef bint _was_acked(self, i64 tick) except -1
     cdef i64 _forgotten(self) noexcept
-    @cython.locals(claim=ViewTime, possible=double, drawn=double, is_valid=bint, oldest=double)
-    cdef check(self, InputCommand command, double time, i64 tick)
+    @cython.locals(possible=double, drawn=double, is_valid=bint, oldest=double)
+    cdef check(self, ReceivedInput claim, double time, i64 tick)
     cdef end_frame(self)
     cdef _note_violations(self, double claimed, double drawn, bint is_valid, double time)
     cdef ViewTime capped(self, InputCommand command, i64 last_sent)
     @cython.locals(beyond=bint, first=i64, tick=i64)
-    cdef bint _were_nearest(self, ViewTime claim, double time) except -1
+    cdef bint _were_nearest(self, ReceivedInput claim, double time) except -1

@@ -14,7 +14,7 @@ from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.schema.schema import Schema
 from tickwire.game.violations import Offence
-from tickwire.replication.input_commands import InputCommand, plain_moment
+from tickwire.replication.input_commands import InputCommand, ReceivedInput, plain_moment
 
 _MAX_BUFFER_SECONDS = 0.35
 """How far behind its newest snapshot a client may draw, on top of two send intervals."""
@@ -65,24 +65,23 @@ class ViewTimeValidator:
     def _forgotten(self) -> int:
         return self._newest - self._max_rewind - self._buffer
 
-    def check(self, command: InputCommand, time: float, tick: int) -> None:
+    def check(self, claim: ReceivedInput, time: float, tick: int) -> None:
         """Check each command as it arrives, oldest first, and correct its view time.
 
         `time` is the server's when it came, in ticks, and `tick` the last that has been run. After
         a stall, `time` can be the earlier, as it is counted without the ticks that were given up.
         """
-        claim = command.moment
         # What it drew can be behind the acks that came with it by as long as the input was late.
-        oldest = self._newest_on_screen - self._buffer - max(time - command.tick, 0)
+        oldest = self._newest_on_screen - self._buffer - max(time - claim.tick, 0)
         possible = claim.time if claim.time <= self._newest + self._beyond else self._newest
         drawn = self._latest_allowed = max(possible, self._latest_allowed, oldest)
-        is_valid = drawn == claim.time and self._were_nearest(claim, min(time, command.tick))
+        is_valid = drawn == claim.time and self._were_nearest(claim, min(time, claim.tick))
         # After a stall or a very long frame, a claim may be too old to check, but is no lie.
         is_unknown = drawn == claim.time and max(oldest, claim.before) <= self._forgotten()
         self._note_violations(claim.time, drawn, is_valid or is_unknown, max(time, tick))
         if not is_valid:
-            self._stats.false_claims += not is_unknown and command.tick >= self._forgotten()
-            command.moment = plain_moment(drawn)
+            self._stats.false_claims += not is_unknown and claim.tick >= self._forgotten()
+            claim.set_plain_time(drawn)
 
     def end_frame(self) -> None:
         """After each packet of new inputs. A frame's inputs answer what the frame before it drew,
@@ -108,7 +107,7 @@ class ViewTimeValidator:
         time = min(max(moment.time, command.tick - self._max_rewind), last_sent + self._beyond)
         return moment if time == moment.time else plain_moment(time)
 
-    def _were_nearest(self, claim: ViewTime, time: float) -> bool:
+    def _were_nearest(self, claim: ReceivedInput, time: float) -> bool:
         """Whether those two snapshots can have been the nearest that it held."""
         if not (self._was_acked(claim.before) and self._was_acked(claim.after)):
             return False

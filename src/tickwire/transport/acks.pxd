@@ -42,6 +42,8 @@ cdef class SentPacket:
     cdef list pieces
     cdef bint closes, urgent
     cdef i64 size, through, messages_through
+    cdef SentPacket next
+    cdef begin(self, double at, receipt)
 
 
 @cython.final
@@ -52,9 +54,13 @@ cdef class SentPackets:
     cdef bint _measured
     cdef list _unacked, _pushed_out
     cdef i64 _overdue
+    cdef SentPacket _spare
+    @cython.locals(packet=SentPacket)
+    cdef SentPacket new_packet(self, double now, receipt)
+    cdef release(self, SentPacket packet)
     cdef i64 add(self, SentPacket packet) except? 1234567
-    @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=SentPacket, found=list)
-    cdef list handle_ack(self, i64 ack, bytes further, double now)
+    @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=SentPacket, first=SentPacket, last=SentPacket)
+    cdef SentPacket handle_ack(self, i64 ack, bytes further, double now)
     @cython.locals(sent_before=double, packet=SentPacket, lost=list)
     cdef list poll_lost(self, double now, bint in_order)
     @cython.locals(sequence=i64, packet=SentPacket)

@@ -104,10 +104,15 @@ class ReceivedPackets:
 
 
 class SentPacket:
-    """What is kept about a packet until it is acknowledged or lost."""
+    """What is kept about a packet until it is acknowledged or lost.
 
-    def __init__(self, at: float, receipt: Any) -> None:
+    Once it has been acknowledged, the object is used for a later packet.
+    """
+
+    def begin(self, at: float, receipt: Any) -> None:
         self.at = at
+        self.next: SentPacket | None = None
+        """The next in a chain of packets: those that one ack has settled, or the spare ones."""
         self.receipt = receipt
         self.pieces: list[Any] | None = None
         self.closes = False
@@ -137,6 +142,18 @@ class SentPackets:
         """The packets before this are acknowledged, or have been reported lost."""
         self._pushed_out: list[SentPacket] | None = None
         """Packets that the ring overwrote before their fate was known. They count as lost."""
+        self._spare: SentPacket | None = None
+
+    def new_packet(self, now: float, receipt: Any) -> SentPacket:
+        packet = SentPacket() if self._spare is None else self._spare
+        self._spare = None if self._spare is None else packet.next
+        packet.begin(now, receipt)
+        return packet
+
+    def release(self, packet: SentPacket) -> None:
+        """Take back a packet that has been acknowledged, or was not sent."""
+        packet.receipt = packet.pieces = None
+        packet.next, self._spare = self._spare, packet
 
     def add(self, packet: SentPacket) -> int:
         if self.next - self._overdue == _WINDOW:
@@ -148,12 +165,12 @@ class SentPackets:
         self.next += 1
         return self.next - 1
 
-    def handle_ack(self, ack: int, further: bytes, now: float) -> list[SentPacket]:
-        """The packets that this acknowledges for the first time, oldest first."""
+    def handle_ack(self, ack: int, further: bytes, now: float) -> SentPacket | None:
+        """The chain of the packets that this acknowledges for the first time, oldest first."""
         bits, delay_ms = ack >> 8 & 0xFFFF, ack & _NO_DELAY
-        found: list[SentPacket] = []
+        first = last = None
         if not (bits or further):
-            return found
+            return None
         newest = packets.expand(ack >> 24, self.next - 1)
         if not 0 <= newest < self.next:
             raise Malformed("an ack for a packet that was not sent")
@@ -165,21 +182,26 @@ class SentPackets:
             packet = self._unacked[newest - behind & _WINDOW - 1]
             if packet is not None and self.next - (newest - behind) <= _WINDOW:
                 self._unacked[newest - behind & _WINDOW - 1] = None
-                found.append(packet)
+                if last is None:
+                    first = packet
+                else:
+                    last.next = packet
+                last = packet
                 if not behind and delay_ms != _NO_DELAY:
                     packet.rtt = max(now - packet.at - delay_ms / 1000, 0.0)
                     self._measure(packet.rtt)
-        return found
+        return first
 
-    def poll_lost(self, now: float, in_order: bool) -> list[SentPacket]:
-        """The packets that are newly lost. If `in_order`, those that a later one has overtaken."""
-        lost, self._pushed_out = self._pushed_out or [], None
+    def poll_lost(self, now: float, in_order: bool) -> list[SentPacket] | None:
+        """Any packets that are newly lost. If `in_order`, those that a later one has overtaken."""
+        lost, self._pushed_out = self._pushed_out, None
         sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)
         while self._overdue < self.next:
             packet = self._unacked[self._overdue & _WINDOW - 1]
             if packet is not None:
                 if self._overdue > self.acked.newest if in_order else packet.at > sent_before:
                     break
+                lost = lost or []
                 lost.append(packet)
             self._overdue += 1
         return lost

@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport Reader, Writer, i64
 from tickwire.transport.acks cimport ReceivedPackets, SentPackets, SentPacket, SequenceWindow
@@ -18,6 +19,8 @@ cdef class PacketContents:
     cdef readonly bytes state, cookie
     cdef readonly object error
     cdef readonly list messages, receipts
+    cdef Reader reader
+    cdef begin(self, i64 sequence, bint newest)
 
 
 @cython.final
@@ -44,15 +47,17 @@ cdef class Connection:
     cpdef send_state(self, bytes state, receipt)
     cpdef acknowledge_soon(self, double now)
     cpdef Py_ssize_t padded(self, Py_ssize_t payload) except -1
+    cpdef double patience(self) noexcept
     cdef _count_backlog(self)
+    cdef bytes _packet_with(self, bytes frames, double now)
     cdef i64 _sequence_of(self, bytes datagram) except? 1234567
     cdef _opened(self, bytes datagram, i64 sequence)
     @cython.locals(seen=SequenceWindow, sequence=i64, received=PacketContents, reader=Reader, ack=i64)
-    cpdef PacketContents handle_packet(self, bytes datagram, double now)
+    cpdef PacketContents handle_packet(self, bytes datagram, double now, PacketContents reused=*)
     cdef bytes _read_frames(self, Reader reader, PacketContents received, double now)
     cdef _read_piece(self, inbox, Reader reader, PacketContents received)
-    @cython.locals(packet=SentPacket)
-    cdef _take_acks(self, list acked, PacketContents received, double now)
+    @cython.locals(packet=SentPacket, following=SentPacket)
+    cdef _take_acks(self, SentPacket first, PacketContents received, double now)
     @cython.locals(due=bint, has_frames=bint, state=bytes, frames=bytes, packet=SentPacket)
     cpdef list poll_packets(self, double now)
     @cython.locals(packet=SentPacket, patience=double)
@@ -61,6 +66,6 @@ cdef class Connection:
     cdef bytes _pieces(self, queue, bint small, SentPacket packet, Py_ssize_t room, double now)
     cdef bytes _close_frame(self, ending, SentPacket packet, double now)
     @cython.locals(
-        body=Writer, sequence=i64, size=i64, start=bytes, further=bytes, used=i64, spare=i64
+        body=bytes, datagram=bytes, ack=i64, sequence=i64, size=i64, start=bytes, further=bytes, used=i64, spare=i64
     )
     cdef bytes _packet(self, double now, bytes frames, SentPacket packet, bytes state)

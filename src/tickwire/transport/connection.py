@@ -18,6 +18,7 @@ is kept out of it.
 from collections import deque
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.transport import channels, packets
 from tickwire.transport import frame_types as framing
@@ -47,13 +48,19 @@ _MAX_UNRELIABLE = 4096
 class PacketContents:
     """What one received packet carried and acknowledged."""
 
-    def __init__(self, sequence: int, newest: bool) -> None:
-        self.sequence = sequence
-        self.newest = newest
-        self.state = b""
+    def __init__(self) -> None:
         self.messages: list[bytes] = []
         self.receipts: list[Any] = []
         """The receipts of our own states that this packet acknowledged."""
+        self.reader = Reader(b"")
+
+    def begin(self, sequence: int, newest: bool) -> None:
+        self.sequence = sequence
+        self.newest = newest
+        self.state = b""
+        if self.messages:
+            self.messages = []
+        del self.receipts[:]
         self.frames = 0
         self.cookie = b""
         self.error: Malformed | None = None
@@ -103,6 +110,14 @@ class Connection:
         self._close_tries = 0
         self._close_again_at = now
         self._owes_last_ack = self._peer_knows_end = False
+
+    def parts(self) -> list[Any]:
+        """The objects that nearly every packet uses, for a server to prefetch."""
+        received, sent, pacer = self.received_packets, self.sent_packets, self.pacer
+        parts = [self, received, received.seen, sent, sent.acked, pacer, pacer.estimator]
+        for keys in (self._sending, self._receiving):
+            parts += [keys, keys.cipher(0)]
+        return [*parts, pacer.congestion]
 
     def send(self, data: bytes, delivery: Delivery) -> Message | None:
         """Queue a message. Raises ValueError if it is too large, or `Backlog`."""
@@ -176,22 +191,21 @@ class Connection:
         self.close(Cause.TIMEOUT, reason)
         self.closed = True
 
-    @property
     def patience(self) -> float:
         """The seconds of silence after which it ends."""
         return self._timeout + (self.grace if self.ending is None else 0)
 
     def postpone_timeout(self, until: float) -> None:
         """Do not time out before then."""
-        self.heard_at = max(self.heard_at, until - self.patience)
-        self._progress_at = max(self._progress_at, until - self.patience)
+        self.heard_at = max(self.heard_at, until - self.patience())
+        self._progress_at = max(self._progress_at, until - self.patience())
 
     def final_packet(self, now: float) -> bytes:
         """Once it is closed: a CLOSE for a peer that may yet ask why, or nothing if it knows."""
         if self._peer_knows_end or self.ending is None:
             return b""
         self.pad_to, self._notice = 0, b""
-        return self._packet(now, framing.write_close(self.ending), SentPacket(now, None), b"")
+        return self._packet_with(framing.write_close(self.ending), now)
 
     def pieces_acked(self) -> int:
         """How many pieces of reliable messages have been delivered."""
@@ -216,18 +230,25 @@ class Connection:
         except Malformed:
             return None
 
-    def handle_packet(self, datagram: bytes, now: float) -> PacketContents | None:
-        """None if the datagram is forged, damaged, a duplicate or too old."""
+    def handle_packet(
+        self, datagram: bytes, now: float, reused: PacketContents | None = None
+    ) -> PacketContents | None:
+        """None if the datagram is forged, damaged, a duplicate or too old.
+
+        A caller that is done with each result before it asks for the next can have one `reused`.
+        """
         seen, sequence = self.received_packets.seen, self._sequence_of(datagram)
         if (body := self._opened(datagram, sequence)) is None:
             return None
-        received = PacketContents(sequence, sequence > seen.newest)
+        received = PacketContents() if reused is None else reused
+        received.begin(sequence, sequence > seen.newest)
         self.received_packets.add(sequence, now)
         self._receiving.forget_before(seen.newest - _WINDOW)
         self.bytes_received += len(datagram) + _IP_AND_UDP_BYTES
         self.heard_at = now
         try:
-            reader = Reader(body)
+            reader = received.reader
+            reader.begin(body)
             ack = reader.fixed(_ACK_BYTES)
             further = self._read_frames(reader, received, now) if ack & _HAS_FRAMES else b""
             received.state = reader.rest()
@@ -272,8 +293,10 @@ class Connection:
             received.messages += inbox.read(reader)
             self.held = sum([each.held for each in self._inboxes.values()])
 
-    def _take_acks(self, acked: list[SentPacket], received: PacketContents, now: float) -> None:
-        for packet in acked:
+    def _take_acks(self, first: SentPacket | None, received: PacketContents, now: float) -> None:
+        following = first
+        while following is not None:
+            packet, following = following, following.next
             self.pacer.settled(packet, False)
             if packet.closes:
                 self.closed = self._peer_knows_end = True
@@ -285,14 +308,15 @@ class Connection:
                 self._count_backlog()
             if packet.pieces or not self.backlog:
                 self._progress_at = now
-        if acked:
+            self.sent_packets.release(packet)
+        if first is not None:
             self.pacer.review(now, self.backlog > 0)
 
     def poll_packets(self, now: float) -> list[bytes]:
         datagrams: list[bytes] = []
         if self.closed:
             owed, self._owes_last_ack = self._owes_last_ack, False
-            return [self._packet(now, b"", SentPacket(now, None), b"")] if owed else datagrams
+            return [self._packet_with(b"", now)] if owed else datagrams
         self._check_timers(now)
         while not self.closed:
             due = now >= self.received_packets.ack_by or now - self._sent_at >= _KEEP_ALIVE
@@ -304,21 +328,24 @@ class Connection:
             has_frames = self.backlog > 0 or self.ending is not None or bool(self._unreliable)
             if not (self._state or has_frames or due):
                 break
-            state, packet = self._state, SentPacket(now, self._receipt)
+            state, packet = self._state, self.sent_packets.new_packet(now, self._receipt)
             more = self._more_states
             self._state, self._receipt = more.popleft() if more else (b"", None)
             frames = self._fill(packet, _MAX_PAYLOAD - len(state) - 1, now) if has_frames else b""
             if not (state or frames or due):
+                self.sent_packets.release(packet)
                 break
             datagrams.append(self._packet(now, frames, packet, state))
         return datagrams
 
     def _check_timers(self, now: float) -> None:
-        for packet in reversed(self.sent_packets.poll_lost(now, self.on_stream)):
+        lost = self.sent_packets.poll_lost(now, self.on_stream)
+        while lost:
+            packet = lost.pop()
             self.pacer.settled(packet, True)
             for piece in reversed(packet.pieces or ()):
                 piece.message.channel.resend(piece)
-        patience = self.patience
+        patience = self.patience()
         if now - self.heard_at > patience:
             self.expire(f"timed out: nothing arrived for {patience:g} s")
         elif now - self._progress_at > patience:
@@ -373,6 +400,9 @@ class Connection:
         packet.closes = True
         return framing.write_close(ending)
 
+    def _packet_with(self, frames: bytes, now: float) -> bytes:
+        return self._packet(now, frames, self.sent_packets.new_packet(now, None), b"")
+
     def _packet(self, now: float, frames: bytes, packet: SentPacket, state: bytes) -> bytes:
         if self._notice and len(self._notice) + len(frames) + len(state) < _MAX_PAYLOAD:
             frames, self._notice = self._notice + frames, b""
@@ -383,20 +413,15 @@ class Connection:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
         used = len(frames) + (len(frames) > 0) + len(state)
         spare = self.padded(used) - used
-        body = Writer()
-        body.fixed(
-            self.received_packets.ack(now) | (_HAS_FRAMES if frames or spare else 0), _ACK_BYTES
-        )
+        ack = self.received_packets.ack(now) | (_HAS_FRAMES if frames or spare else 0)
+        body = intrinsics.big_endian(ack, _ACK_BYTES)
         if frames or spare:
-            body.raw(frames + framing.padding(spare - (not frames)) if spare else frames)
-            body.byte(_END)
-        body.raw(state)
+            body += frames + framing.padding(spare - (not frames)) if spare else frames
+            body += intrinsics.big_endian(_END, 1)
         sequence = self.sent_packets.add(packet)
         start = packets.header(self.id, sequence)
         self._sending.forget_before(sequence)
-        datagram: bytes = start + self._sending.cipher(sequence).seal(
-            sequence, start, body.finish()
-        )
+        datagram = start + self._sending.cipher(sequence).seal(sequence, start, body + state)
         size = len(datagram) + _IP_AND_UDP_BYTES
         packet.urgent = packet.pieces is not None or (self.pacer.interval > 0 and len(state) > 0)
         self.pacer.sent(packet, size, (len(frames) if state else size) if packet.pieces else 0)

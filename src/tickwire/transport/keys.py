@@ -26,17 +26,20 @@ class PacketKeys:
 
     def __init__(self, cipher: Cipher) -> None:
         self.epoch = 0
-        self._ciphers = [cipher]
-        """One for each epoch from `epoch` on. A forged sequence number reaches only two ahead."""
+        self._current = cipher
+        self._later: list[Cipher] = []
+        """One for each epoch after `epoch`. A forged sequence number reaches only two ahead."""
 
     def cipher(self, sequence: int) -> Cipher:
-        index = (sequence >> _EPOCH_BITS) - self.epoch
-        while index >= len(self._ciphers):
-            self._ciphers.append(self._ciphers[-1].rekeyed())
-        return self._ciphers[index]
+        ahead = (sequence >> _EPOCH_BITS) - self.epoch
+        if ahead <= 0:
+            return self._current
+        while ahead > len(self._later):
+            self._later.append((self._later[-1] if self._later else self._current).rekeyed())
+        return self._later[ahead - 1]
 
     def forget_before(self, sequence: int) -> None:
         while self.epoch < sequence >> _EPOCH_BITS:
             self.cipher(sequence)
-            del self._ciphers[0]
+            self._current = self._later.pop(0)
             self.epoch += 1

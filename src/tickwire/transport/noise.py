@@ -11,13 +11,12 @@ import copy
 import hashlib
 import hmac
 
-from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.transport.handshake import HELLO, KEY_BYTES, PROLOGUE, TAG_BYTES, Entropy
+from tickwire.transport.noise_cipher import NoiseCipher
 
 _NAME = b"Noise_XX_25519_ChaChaPoly_SHA256"
 _PATTERN = (("e",), ("e", "ee", "s", "es"), ("s", "se"))
@@ -35,25 +34,6 @@ class KeyPair:
             return self._private.exchange(X25519PublicKey.from_public_bytes(public))
         except ValueError:
             raise Malformed("a key of low order") from None
-
-
-class NoiseCipher:
-    """ChaCha20-Poly1305 with one direction's key. The caller must never repeat a nonce."""
-
-    def __init__(self, key: bytes) -> None:
-        self.key, self._aead = key, ChaCha20Poly1305(key)
-
-    def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes:
-        return self._aead.encrypt((nonce << 32).to_bytes(12, "little"), plain, header)
-
-    def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes:
-        try:
-            return self._aead.decrypt((nonce << 32).to_bytes(12, "little"), sealed, header)
-        except InvalidTag:
-            raise Malformed("not authentic") from None
-
-    def rekeyed(self) -> "NoiseCipher":
-        return NoiseCipher(self.seal((1 << 64) - 1, b"", bytes(KEY_BYTES))[:KEY_BYTES])
 
 
 class NoiseSuite:

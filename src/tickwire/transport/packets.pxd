@@ -1,6 +1,7 @@
+from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 
-cdef Py_ssize_t _OVERHEAD, _MAX_DATAGRAM
+cdef Py_ssize_t _OVERHEAD, _MAX_DATAGRAM, _HEADER_BYTES
 
 cpdef connection_id(bytes datagram)
 

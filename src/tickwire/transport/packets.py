@@ -6,6 +6,8 @@ A connection id has its top bit set, which no handshake packet has. The whole se
 nonce, so a packet opens only if the receiver has expanded the low bits correctly.
 """
 
+from tickwire.codec import intrinsics
+
 MAX_DATAGRAM = 1200
 """Fits in IPv6's smallest MTU of 1,280 with room to spare for a tunnel."""
 HEADER_BYTES = 5
@@ -14,7 +16,7 @@ OVERHEAD = HEADER_BYTES + ACK_BYTES + 16
 MAX_PAYLOAD = MAX_DATAGRAM - OVERHEAD
 IP_AND_UDP_BYTES = 28
 ID_FLAG = 1 << 23
-_OVERHEAD, _MAX_DATAGRAM = OVERHEAD, MAX_DATAGRAM
+_OVERHEAD, _MAX_DATAGRAM, _HEADER_BYTES = OVERHEAD, MAX_DATAGRAM, HEADER_BYTES
 
 
 def connection_id(datagram: bytes) -> int | None:
@@ -25,7 +27,7 @@ def connection_id(datagram: bytes) -> int | None:
 
 
 def header(id: int, sequence: int) -> bytes:
-    return (id << 16 | sequence & 0xFFFF).to_bytes(HEADER_BYTES)
+    return intrinsics.big_endian(id << 16 | sequence & 0xFFFF, _HEADER_BYTES)
 
 
 def expand(low_bits: int, near: int) -> int:

@@ -1,0 +1,35 @@
+"""Operations that C does far more cheaply than Python. `intrinsics.pxd` has their compiled forms.
+
+Use them as `intrinsics.name`, since a compiled module cannot import a C function by its name.
+"""
+
+CACHE_LINE = 64
+
+bit_length = int.bit_length
+"""The number of bits in a value that is not negative."""
+
+address_of = id
+
+
+def lowest_bit(value: int) -> int:
+    """The position of the lowest bit that is set. The value must not be 0."""
+    return (value & -value).bit_length() - 1
+
+
+def prefetch(address: int) -> None:
+    """Start to load memory into the CPU's cache, without waiting. Any address is harmless."""
+
+
+def big_endian(value: int, count: int) -> bytes:
+    """A number that is not negative, and fits, in up to 8 bytes."""
+    return value.to_bytes(count)
+
+
+def bytes_at(buffer: bytearray, start: int, count: int) -> bytes:
+    """A copy of part of a buffer. All of that part must be there."""
+    return bytes(buffer[start : start + count])
+
+
+def copy_into(buffer: bytearray, start: int, data: bytes) -> None:
+    """Overwrite part of a buffer. All of that part must be there."""
+    buffer[start : start + len(data)] = data
