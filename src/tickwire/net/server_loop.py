@@ -80,6 +80,7 @@ class ServerLoop(Closeable, abc.ABC):
             # This goes last, since it runs the game's `on_start`, or registers a node.
             context = RoomContext(self._clock, secrets.token_bytes, self.bans)
             context.should_yield = game_lock.is_wanted
+            self._step_timer = context.step_timer
             self._placement = self._make_placement(context)
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
@@ -214,7 +215,9 @@ class ServerLoop(Closeable, abc.ABC):
 
     def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
         for batch, now in self._io.receive(due):
+            self._step_timer.end("reading")
             handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
+            self._step_timer.end("receiving")
 
     def _send(self) -> None:
         datagrams = self._endpoint.poll_datagrams()
@@ -223,6 +226,7 @@ class ServerLoop(Closeable, abc.ABC):
         self._io.send(datagrams)
         if self._io.acceptor:
             self._io.acceptor.review(self._endpoint.seated)
+        self._step_timer.end("writing")
 
     def run(self) -> None:
         """Serve on this thread until `close`, or on the main thread until SIGTERM."""

@@ -34,6 +34,7 @@ from tickwire.server.rewind import Rewind
 from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
 from tickwire.server.session import Session, begin_tick, send_snapshots
+from tickwire.server.step_timer import StepTimer
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
 
@@ -99,6 +100,7 @@ class Authority(Role):
         self._catching_up: set[int] | None = None
         """While `predicted_step` runs for a past tick, the ids of the entities that it is for."""
         self._mode = AuthorityMode()
+        self.step_timer = StepTimer()
         self._autosave = Autosave(self.store, self.seats, save) if save else None
 
     def start(self, mode: AuthorityMode | None = None) -> None:
@@ -250,6 +252,7 @@ class Authority(Role):
             self._recorder = None
 
     def _end_tick(self, slipped: int, *, last: bool) -> None:
+        self.step_timer.end("game")
         for problem in self.store.settle():
             self.guard.report(ValueError(problem))
         if not (last or self._schema.sends_at(self.tick)):
@@ -263,7 +266,9 @@ class Authority(Role):
         self._catch_up.remember()
         if self._recorder and not last:
             self._recorder.add_frame(self.tick)
+        self.step_timer.end("capture")
         send_snapshots(self.seats.audience, self.tick, self.broadcast.calls, slipped, last)
+        self.step_timer.end("snapshots")
 
     # What game code asks of its role
 

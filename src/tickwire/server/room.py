@@ -21,6 +21,7 @@ from tickwire.server.overview import OperatorView
 from tickwire.server.saving.autosave import SaveStorage
 from tickwire.server.server_stats import ServerStats
 from tickwire.server.session import Session
+from tickwire.server.step_timer import StepTimer
 from tickwire.transport.acks import ACK_DELAY
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.cookies import Cookies
@@ -53,6 +54,7 @@ class RoomContext:
 
     def __post_init__(self) -> None:
         self.cookies = Cookies(self.entropy(KEY_BYTES))
+        self.step_timer = StepTimer()
 
     def open_room(
         self, game: Game, record: BinaryIO | None = None, save: SaveStorage | None = None
@@ -83,6 +85,7 @@ class Room:
         self, authority: Authority, context: RoomContext, mode: RoomMode | None = None
     ) -> None:
         self.authority, self.game = authority, authority.game
+        authority.step_timer = context.step_timer
         self.operator_view = OperatorView(authority)
         self._schema = schema_of(self.game)
         self.connections = ConnectionTable(self.game, context.cookies, self._find_ban)
@@ -158,6 +161,7 @@ class Room:
             self._mode.after_ticks(now)
         self.connections.next_tick = self.authority.tick + 1
         self.connections.poll(now)
+        self._context.step_timer.end("sealing")
         sending = (self._context.clock() - began) / max(len(times), 1)
         return [TickTime(took + sending, late) for took, late in times]
 

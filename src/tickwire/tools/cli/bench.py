@@ -13,6 +13,7 @@ import typer
 
 import tickwire as tw
 from tickwire._build import is_compiled
+from tickwire.server.step_timer import STEPS
 from tickwire.tools.bench import (
     attributes,
     crowd,
@@ -198,6 +199,10 @@ def bench_crowd(
         int, typer.Option(min=0, max=1_000_000, help="More entities, at rest and out of view.")
     ] = 0,
     rate: Annotated[float, typer.Option(min=1, max=240, help="Ticks a second.")] = 30,
+    mixed: Annotated[
+        bool,
+        typer.Option("--mixed", help="Round trips of 20 to 200 ms, 1% loss, and players who steer."),
+    ] = False,
     seconds: Seconds = 10,
     slowdown: Annotated[
         float | None,
@@ -207,7 +212,7 @@ def bench_crowd(
     as_json: JsonFlag = False,
 ) -> None:
     """Serve many clients, each with its own view, over loopback, and time the server."""
-    setup = crowd.CrowdSetup(scale, resting, rate, seconds, seed, slowdown)
+    setup = crowd.CrowdSetup(scale, resting, rate, seconds, seed, slowdown, mixed)
     with errors_in_words(OSError):
         result = crowd.crowd(setup)
     rows = {
@@ -219,8 +224,11 @@ def bench_crowd(
         "Sent": f"{result.payload_bytes_per_client_tick:.1f} bytes of payload per client per "
         f"tick, {result.wire_bytes_per_client_tick:.1f} with all headers",
         "Server memory": f"{result.server_kilobytes_per_client:.0f} kB per client",
-        "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick",
+        "Server CPU": f"{result.cpu_ms_per_tick:.2f} ms per tick, and {result.cpu_ms_p99:.2f} at "
+        "the 99th percentile",
     }
+    for step, took in result.step_microseconds.items():
+        rows[f"  {step}"] = f"{took:4.1f} µs per client: {STEPS[step].lower()}"
     _report(dataclasses.asdict(result), rows, as_json)
     _fail_if_wrong(result.entities_wrong)
 
