@@ -1,12 +1,14 @@
 # cython: wraparound=False
-"""An adaptive binary range coder.
+"""An adaptive range coder.
 
 A coder either writes or reads. Each method takes the value to write, which a reader ignores, and
 returns the value that is on the wire. A format is therefore written once, as a function of a
 `RangeCoder`, and its two directions cannot drift apart.
 
-A *model* is an array of 16-bit *slots*. A slot holds the chance of a zero bit in 4096ths (high
-twelve bits) and how often it has been used, up to 15 (low four). A little-used slot adapts faster.
+A *model* is an array of 16-bit *slots*. The slot of a bit holds the chance of a zero in 4096ths
+(high twelve bits) and how often it has been used, up to 15 (low four). What is coded most often is
+not bits but *symbols*, one of 16 at a time, whose slots hold cumulative frequencies. Either kind
+adapts faster while it is little used.
 """
 
 from array import array
@@ -15,8 +17,10 @@ from math import log2
 from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed
 
-NUMBER_SLOTS, MISS_SLOTS = 16, 24
-"""How many slots `RangeCoder.number` and `RangeCoder.miss` use."""
+NUMBER_SLOTS, MISS_SLOTS, NEAR_MISS_SLOTS = 16, 24, 18
+"""How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.near_miss` use."""
+FAR = _FAR = 1 << 62
+"""What `RangeCoder.near_miss` returns for a miss that it has no symbol for."""
 
 # The slots that `RangeCoder.miss` uses, as offsets from the first.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
@@ -24,6 +28,10 @@ _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # holds the last width that was coded, and not a probability
 
+# Symbol 0 is no miss, and the last is a far one. Between them are seven widths, each with two signs.
+_WIDTHS, _WIDTHS_BELOW, _FAR_SYMBOL = 7, 3, 15
+_USES, _MOST_USES = 17, 60
+"""After a symbol's 17 totals is a count of its uses, which stops when the pace is at its slowest."""
 _EVEN = 2048 << 4
 _TOP = 0xFFFFFFFF
 _BOTTOM = 1 << 24
@@ -53,11 +61,13 @@ class RangeCoder:
 
     def write(self) -> None:
         self.writing, self._range, self._at = True, _TOP, 0
+        self.states = 0
+        """How many states of entities have been coded in this packet. `DeltaCoder` counts them."""
         self._low = 0
         """For a writer, the start of the range. For a reader, how far the data is into it."""
 
     def read(self, data: bytes) -> None:
-        self.writing, self._range, self._input = False, _TOP, data
+        self.writing, self._range, self._input, self.states = False, _TOP, data, 0
         self._at, self._low = 4, int.from_bytes(data[:4].ljust(4, b"\0"), "big")
         if self._low == _TOP:
             raise Malformed("outside the coder's range")
@@ -87,6 +97,47 @@ class RangeCoder:
         self.model[slot] = chance << 4 | (uses + (uses < 15))
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
+
+    def _symbol(self, slot: int, symbol: int) -> int:
+        """Each symbol has one more than its frequency in 32768ths, so that none is impossible."""
+        uses = self.model[slot + _USES]
+        if uses == _EVEN:
+            for at in range(17):
+                self.model[slot + at] = intrinsics.CERTAIN * at >> 4
+            uses = 0
+        part = self._range >> 15
+        if not self.writing:
+            symbol, found = 0, self._low // part
+            if found >> 15:
+                raise Malformed("outside the coder's range")
+            while self.model[slot + symbol + 1] + symbol < found:
+                symbol += 1
+        start, end = self.model[slot + symbol], self.model[slot + symbol + 1]
+        self.model[slot + _USES] = min(uses + 1, _MOST_USES)
+        intrinsics.adapt(self.model, slot, symbol, intrinsics.bit_length(uses + 4) - 1)
+        self._narrow(part * (start + symbol), part * (end - start + 1))
+        return symbol
+
+    def near_miss(self, slot: int, miss: int, expected: int) -> int:
+        """Code a distance from a guess, whose width is likely to be about `expected`.
+
+        Its width and sign are one symbol, and its lower bits follow. If the width is not near
+        enough for that, this returns `FAR`, and the caller must code the value in another way.
+        """
+        size, least = abs(miss), max(expected - _WIDTHS_BELOW, 1)
+        width = intrinsics.bit_length(size)
+        symbol = 2 * (width - least) + 1 + (miss < 0) if 0 <= width - least < _WIDTHS else _FAR_SYMBOL
+        symbol = self._symbol(slot, symbol if size else 0)
+        if symbol == _FAR_SYMBOL:
+            return _FAR
+        if self.writing:
+            if width > 1:
+                self.bits(width - 1, size)
+            return miss
+        if not symbol:
+            return 0
+        size = self._of_width(least + (symbol - 1 >> 1), 0)
+        return size if symbol & 1 else -size
 
     def bits(self, count: int, value: int) -> int:
         """The low `count` bits of `value`, unmodelled, highest first."""

@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     CACHE_LINE = 64
+    CERTAIN = 32768 - 16
 
 cdef extern from *:
     """
@@ -12,6 +13,13 @@ cdef extern from *:
     #define tw_bit_length(value) ((value) ? 64 - __builtin_clzll(value) : 0)
     #define tw_lowest_bit(value) __builtin_ctzll(value)
     #define tw_prefetch(address) __builtin_prefetch((const void *)(size_t)(address))
+    typedef short tw_eight __attribute__((vector_size(16), aligned(2), may_alias));
+    static inline void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) {
+        const tw_eight low = {0, 1, 2, 3, 4, 5, 6, 7}, high = {8, 9, 10, 11, 12, 13, 14, 15};
+        tw_eight *half = (tw_eight *)totals;
+        half[0] += (((low > symbol) & certain) - half[0]) >> pace;
+        half[1] += (((high > symbol) & certain) - half[1]) >> pace;
+    }
     #else
     static int tw_bit_length(unsigned long long value) {
         int length = 0, step;
@@ -20,10 +28,15 @@ cdef extern from *:
     }
     #define tw_lowest_bit(value) (tw_bit_length((value) & (0 - (value))) - 1)
     #define tw_prefetch(address) ((void)(address))
+    static void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) {
+        int at;
+        for (at = 0; at < 16; at++) totals[at] += ((at > symbol ? certain : 0) - totals[at]) >> pace;
+    }
     #endif
     """
     int tw_bit_length(unsigned long long value) noexcept
     int tw_lowest_bit(unsigned long long value) noexcept
+    void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) noexcept
     void prefetch "tw_prefetch" (long long address) noexcept
 
 
@@ -58,3 +71,11 @@ cdef inline int copy_into(bytearray buffer, Py_ssize_t start, bytes data) except
         raise IndexError("outside the buffer")
     memcpy(PyByteArray_AS_STRING(buffer) + start, PyBytes_AS_STRING(data), len(data))
     return 0
+
+
+cdef inline long long* unchecked(long long[::1] integers) noexcept:
+    return &integers[0]
+
+
+cdef inline void adapt(unsigned short[::1] model, Py_ssize_t first, int symbol, int pace) noexcept:
+    tw_adapt(&model[first], symbol, pace, CERTAIN)

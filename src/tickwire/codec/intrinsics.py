@@ -3,7 +3,10 @@
 Use them as `intrinsics.name`, since a compiled module cannot import a C function by its name.
 """
 
+from typing import Any
+
 CACHE_LINE = 64
+CERTAIN = 32768 - 16
 
 bit_length = int.bit_length
 """The number of bits in a value that is not negative."""
@@ -33,3 +36,21 @@ def bytes_at(buffer: bytearray, start: int, count: int) -> bytes:
 def copy_into(buffer: bytearray, start: int, data: bytes) -> None:
     """Overwrite part of a buffer. All of that part must be there."""
     buffer[start : start + len(data)] = data
+
+
+def unchecked(integers: Any) -> Any:
+    """An array of 64-bit integers, to be indexed with no bounds checks. It is never for an index
+    that has come from the network.
+    """
+    return integers
+
+
+def adapt(model: Any, first: int, symbol: int, pace: int) -> None:
+    """Move 16 cumulative frequencies toward certainty of one symbol, all at once in compiled code.
+
+    They must all be in the model, and be at most `CERTAIN`.
+    """
+    for at in range(first + 1, first + symbol + 1):
+        model[at] += -model[at] >> pace
+    for at in range(first + symbol + 1, first + 16):
+        model[at] += CERTAIN - model[at] >> pace

@@ -49,12 +49,14 @@ cdef class SnapshotPacket:
     cdef bint _has_extras, _has_shared
     cdef bytearray _shared_types
     cdef object _controls
-    cdef i64 _alias, _id, _tick, _count, _age, _first_gap, _second_gap
+    cdef i64 _alias, _id, _tick
+    cdef Baselines _usual
+    cdef bint _was_young
     @cython.locals(coder=RangeCoder, age=i64, low_bits=i64)
     cdef opening(self, SnapshotHeader header)
     @cython.locals(coder=RangeCoder, ahead=i64, ago=i64)
     cdef timing(self, SnapshotHeader header, ProbabilityModel model)
-    @cython.locals(coder=RangeCoder, base=Baselines, same=bint, plain=bint)
+    @cython.locals(same=bint, plain=bint)
     cdef inline bint head(self, EntityRecord record) except -1
     @cython.locals(coder=RangeCoder)
     cdef _unusual(self, EntityRecord record, bint same)
@@ -66,3 +68,9 @@ cdef class SnapshotPacket:
     cdef tuple _input(self, tuple given)
     cdef tuple _exact(self, EntityRecord record)
     cdef trailer(self, SnapshotHeader header)
+
+
+@cython.locals(gaps=i64)
+cdef bint _have_same_ticks(Baselines one, Baselines other) noexcept
+
+cdef int _copy_ticks(Baselines source, Baselines target) noexcept

@@ -128,6 +128,8 @@ class SnapshotPacket:
         self.header, self.record = SnapshotHeader(0), EntityRecord()
         """A writer fills these in for each client, and each entity, in turn."""
         self._versions = versions
+        self._usual = Baselines()
+        """The number and the ticks of the baselines that a record has, unless it says otherwise."""
         self._type, self._delta = 0, self.coders[0]
 
     def begin_snapshot(self) -> None:
@@ -154,7 +156,8 @@ class SnapshotPacket:
         coder = self.coder
         coder.learned.copy_from(model)
         self._tick, self._alias, self._id = header.tick, -1, 0
-        self._count = self._age = self._first_gap = self._second_gap = 0
+        self._usual.count = self._usual.age = self._usual.first_gap = self._usual.second_gap = 0
+        self._was_young = False
         if coder.bit(_SLIPPED, header.slipped > 0):
             header.slipped = coder.plain(header.slipped)
         header.is_standby = coder.bit(_STANDBY, header.is_standby) != 0
@@ -176,28 +179,20 @@ class SnapshotPacket:
 
     def head(self, record: EntityRecord | None) -> bool:
         """Code which entity a record is for. False at the end, which a writer marks with None."""
-        coder = self.coder
         if record is None:
-            coder.bit(_USUAL, 0)
-            return coder.bit(_MORE, 0) != 0
-        base = record.base
-        same = (
-            base.count == self._count
-            and base.age == self._age
-            and base.first_gap == self._first_gap
-            and base.second_gap == self._second_gap
-        )
+            self.coder.bit(_USUAL, 0)
+            return self.coder.bit(_MORE, 0) != 0
+        same = _have_same_ticks(record.base, self._usual)
         plain = record.gone_ago < 0 and not record.has_extras()
-        if coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
-            self._alias, self._has_extras = self._alias + 1, False
-        elif coder.bit(_MORE, 1):
+        if self.coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
+            self._alias, self._has_extras, self._was_young = self._alias + 1, False, False
+            _copy_ticks(self._usual, record.base)
+        elif self.coder.bit(_MORE, 1):
             self._unusual(record, same)
         else:
             return False
         record.alias = self._alias
-        base.count, base.age = self._count, self._age
-        base.first_gap, base.second_gap = self._first_gap, self._second_gap
-        if base.count == 0:
+        if record.base.count == 0:
             self._identity(record)
         if not 0 <= record.alias < _MAX_ALIAS:
             raise Malformed("an alias is out of range")
@@ -211,8 +206,15 @@ class SnapshotPacket:
             record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
             record.has_state = coder.bit(_HAS_STATE, record.has_state) != 0
         self._has_extras = coder.bit(_EXTRAS, record.has_extras()) != 0
-        if not coder.bit(_SAME_BASELINES, same):
-            self._baseline_ticks(record.base)
+        if coder.bit(_SAME_BASELINES, same):
+            self._was_young = False
+            _copy_ticks(self._usual, record.base)
+            return
+        self._baseline_ticks(record.base)
+        # One new entity among older ones does not change what is usual. A second in a row does.
+        self._was_young = record.base.count < self._usual.count and not self._was_young
+        if not self._was_young:
+            _copy_ticks(record.base, self._usual)
 
     def _identity(self, record: EntityRecord) -> None:
         coder = self.coder
@@ -234,11 +236,11 @@ class SnapshotPacket:
         count = coder.number(_COUNT, base.count)
         if count > 3:
             raise Malformed("too many baselines")
-        self._count = count
-        self._age = 1 + coder.number(_AGE, max(base.age - 1, 0)) if count > 0 else 0
-        self._first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0)) if count > 1 else 0
-        self._second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0)) if count > 2 else 0
-        if max(self._age, self._first_gap, self._second_gap) > MAX_TICK:
+        base.count = count
+        base.age = 1 + coder.number(_AGE, max(base.age - 1, 0)) if count > 0 else 0
+        base.first_gap = 1 + coder.number(_GAP, max(base.first_gap - 1, 0)) if count > 1 else 0
+        base.second_gap = 1 + coder.number(_GAP, max(base.second_gap - 1, 0)) if count > 2 else 0
+        if max(base.age, base.first_gap, base.second_gap) > MAX_TICK:
             raise Malformed("a baseline is too old")
 
     def body(self, record: EntityRecord) -> int:
@@ -296,3 +298,15 @@ class SnapshotPacket:
             header.own_here = self.coder.plain(header.own_here)
             header.own_total = self.coder.plain(header.own_total)
         header.keep = self.coder.bit(_KEEP, header.keep) != 0
+
+
+def _have_same_ticks(one: Baselines, other: Baselines) -> bool:
+    """The ticks say how many baselines there are, since a missing one has a gap of 0."""
+    gaps = one.first_gap ^ other.first_gap | one.second_gap ^ other.second_gap
+    return one.age ^ other.age | gaps == 0
+
+
+def _copy_ticks(source: Baselines, target: Baselines) -> int:
+    target.count, target.age = source.count, source.age
+    target.first_gap, target.second_gap = source.first_gap, source.second_gap
+    return 0
