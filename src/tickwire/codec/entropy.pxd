@@ -31,6 +31,7 @@ cdef class RangeCoder:
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
     cpdef double written(self) except -1
+    @cython.locals(count=Py_ssize_t)
     cpdef bytes finish(self)
     @cython.locals(bound=u64, chance=int, uses=int, pace=int)
     cdef inline int bit(self, Py_ssize_t slot, int bit) except -1
@@ -57,8 +58,9 @@ cdef class RangeCoder:
     @cython.locals(top=i64)
     cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)
-    cdef int _uniform(self, int count, int value) except -1
+    cdef inline int _uniform(self, int count, int value) except -1
     cdef inline int _narrow(self, u64 start, u64 length) except -1
+    @cython.locals(at=Py_ssize_t, byte=u64)
     cdef int _widen(self) except -1
-    @cython.locals(at=Py_ssize_t)
-    cdef inline int _carry(self) except -1
+    @cython.locals(at=Py_ssize_t, carries=bint)
+    cdef int _put_bytes(self, Py_ssize_t count) except -1

@@ -33,8 +33,8 @@ _WIDTHS, _WIDTHS_BELOW, _FAR_SYMBOL = 7, 3, 15
 _USES, _MOST_USES = 17, 60
 """After a symbol's 17 totals is a count of its uses, which stops when the pace is at its slowest."""
 _EVEN = 2048 << 4
-_TOP = 0xFFFFFFFF
-_BOTTOM = 1 << 24
+_TOP, _BOTTOM = (1 << 56) - 1, 1 << 24
+"""The range is seven bytes wide at most. When it is under three, the coder moves on by four."""
 _MOST_BYTES = 1 << 14
 """The output buffer's size. A writer stops long before: within one record of filling a packet."""
 
@@ -46,7 +46,7 @@ class ProbabilityModel:
         self.slots = array("H", [_EVEN]) * slots
 
     def copy_from(self, other: "ProbabilityModel") -> None:
-        self.slots[:] = other.slots
+        intrinsics.copy_items(other.slots, self.slots)
 
 
 class RangeCoder:
@@ -68,21 +68,23 @@ class RangeCoder:
 
     def read(self, data: bytes) -> None:
         self.writing, self._range, self._input, self.states = False, _TOP, data, 0
-        self._at, self._low = 4, int.from_bytes(data[:4].ljust(4, b"\0"), "big")
+        self._at, self._low = 7, int.from_bytes(data[:7].ljust(7, b"\0"), "big")
         if self._low == _TOP:
             raise Malformed("outside the coder's range")
 
     def size(self) -> int:
         """An upper bound on the length of `finish()`."""
-        return self._at + 1
+        return self._at + (64 - intrinsics.bit_length(self._range) >> 3)
 
     def written(self) -> float:
         """How many bits have been written, including the fraction of one."""
-        return 8 * self._at + 32 - log2(self._range)
+        return 8 * self._at + 56 - log2(self._range)
 
     def finish(self) -> bytes:
         """The shortest bytes that, followed by zeros, lie within the range."""
-        self._narrow((_BOTTOM - self._low % _BOTTOM) % _BOTTOM, _BOTTOM - 1)
+        count = self.size() - self._at
+        self._low += _TOP >> 8 * count
+        self._put_bytes(count)
         while self._at > 1 and not self._output[self._at - 1]:
             self._at -= 1
         return intrinsics.bytes_at(self._buffer, 0, self._at)
@@ -131,8 +133,11 @@ class RangeCoder:
         if symbol == _FAR_SYMBOL:
             return _FAR
         if self.writing:
-            if width > 1:
+            if width > 17:
                 self.bits(width - 1, size)
+            else:  # This has no branch on a small width, which the CPU could not predict.
+                width = max(width - 1, 0)
+                self._uniform(width, size & (1 << width) - 1)
             return miss
         if not symbol:
             return 0
@@ -143,7 +148,7 @@ class RangeCoder:
         """The low `count` bits of `value`, unmodelled, highest first."""
         result = 0
         while count > 0:
-            part = min(count, 8)
+            part = min(count, 16)
             count -= part
             result = result << part | self._uniform(part, value >> count & (1 << part) - 1)
         return result
@@ -246,24 +251,25 @@ class RangeCoder:
         return self._widen() if length < _BOTTOM else 0
 
     def _widen(self) -> int:
-        """Move on by whole bytes until the range is wide enough to split."""
-        while self._range < _BOTTOM:
-            if self.writing:
-                self._carry()
-                self._output[self._at] = self._low >> 24
-                self._at += 1
-            self._low = self._low << 8 & _TOP
-            self._range <<= 8
-            if not self.writing and self._at < len(self._input):
-                self._low |= self._input[self._at]
-                self._at += 1
+        """Move on by four bytes, so that the range is wide enough to split."""
+        if self.writing:
+            self._put_bytes(4)
+        self._low, self._range = (self._low & _BOTTOM - 1) << 32, self._range << 32
+        if not self.writing:
+            for at in range(self._at, min(self._at + 4, len(self._input))):
+                byte = self._input[at]
+                self._low |= byte << 8 * (self._at + 3 - at)
+            self._at += 4
         return 0
 
-    def _carry(self) -> int:
-        at = self._at
-        while self._low > _TOP:
+    def _put_bytes(self, count: int) -> int:
+        """Write the top bytes of `_low`, after adding any carry to the bytes before them."""
+        at, carries = self._at, self._low > _TOP
+        while carries:
             at -= 1
             self._output[at] = self._output[at] + 1 & 0xFF
-            if self._output[at]:
-                self._low &= _TOP
+            carries = not self._output[at]
+        for at in range(count):
+            self._output[self._at + at] = self._low >> 48 - 8 * at & 0xFF
+        self._at += count
         return 0

@@ -1,6 +1,8 @@
+# cython: boundscheck=False, wraparound=False
 # setup.py: inline
 from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.object cimport Py_TYPE
 from libc.string cimport memcpy
 
 cdef enum:
@@ -12,7 +14,6 @@ cdef extern from *:
     #if defined(__GNUC__) || defined(__clang__)
     #define tw_bit_length(value) ((value) ? 64 - __builtin_clzll(value) : 0)
     #define tw_lowest_bit(value) __builtin_ctzll(value)
-    #define tw_prefetch(address) __builtin_prefetch((const void *)(size_t)(address))
     typedef short tw_eight __attribute__((vector_size(16), aligned(2), may_alias));
     static inline void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) {
         const tw_eight low = {0, 1, 2, 3, 4, 5, 6, 7}, high = {8, 9, 10, 11, 12, 13, 14, 15};
@@ -27,16 +28,18 @@ cdef extern from *:
         return length + (int)value;
     }
     #define tw_lowest_bit(value) (tw_bit_length((value) & (0 - (value))) - 1)
-    #define tw_prefetch(address) ((void)(address))
     static void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) {
         int at;
         for (at = 0; at < 16; at++) totals[at] += ((at > symbol ? certain : 0) - totals[at]) >> pace;
     }
     #endif
+    #define tw_prefetch(address) ((void)*(volatile const char *)(size_t)(address))
+    #define tw_first_items(list) ((size_t)((PyListObject *)(list))->ob_item)
     """
     int tw_bit_length(unsigned long long value) noexcept
     int tw_lowest_bit(unsigned long long value) noexcept
     void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) noexcept
+    size_t tw_first_items(list items) noexcept
     void prefetch "tw_prefetch" (long long address) noexcept
 
 
@@ -50,6 +53,36 @@ cdef inline int lowest_bit(unsigned long long value) noexcept:
 
 cdef inline long long address_of(object value) noexcept:
     return <size_t><void*>value
+
+
+cdef inline void prefetch_bytes(char* data, Py_ssize_t start, Py_ssize_t end) noexcept:
+    while start < end:
+        prefetch(<size_t>data + start)
+        start += CACHE_LINE
+
+
+cdef inline void prefetch_longs(long long[::1] items, Py_ssize_t start, Py_ssize_t end) noexcept:
+    prefetch_bytes(<char*>&items[0], 8 * start, 8 * min(end, items.shape[0]))
+
+
+cdef inline void prefetch_ints(int[::1] items, Py_ssize_t start, Py_ssize_t end) noexcept:
+    prefetch_bytes(<char*>&items[0], 4 * start, 4 * min(end, items.shape[0]))
+
+
+cdef inline void prefetch_slots(unsigned short[::1] items) noexcept:
+    prefetch_bytes(<char*>&items[0], 0, 2 * items.shape[0])
+
+
+cdef inline void prefetch_list(list items) noexcept:
+    if len(items):
+        prefetch(tw_first_items(items))
+
+
+cdef inline int copy_items(unsigned short[::1] source, unsigned short[::1] target) except -1:
+    if source.shape[0] != target.shape[0]:
+        raise ValueError("the arrays differ in length")
+    memcpy(&target[0], &source[0], 2 * source.shape[0])
+    return 0
 
 
 cdef inline bytes big_endian(unsigned long long value, int count):
@@ -79,3 +112,7 @@ cdef inline long long* unchecked(long long[::1] integers) noexcept:
 
 cdef inline void adapt(unsigned short[::1] model, Py_ssize_t first, int symbol, int pace) noexcept:
     tw_adapt(&model[first], symbol, pace, CERTAIN)
+
+
+cdef inline Py_ssize_t size_of(object value) noexcept:
+    return Py_TYPE(value).tp_basicsize

@@ -14,13 +14,42 @@ bit_length = int.bit_length
 address_of = id
 
 
+def size_of(value: object) -> int:
+    """The bytes of an object's own fields."""
+    return type(value).__basicsize__
+
+
 def lowest_bit(value: int) -> int:
     """The position of the lowest bit that is set. The value must not be 0."""
     return (value & -value).bit_length() - 1
 
 
 def prefetch(address: int) -> None:
-    """Start to load memory into the CPU's cache, without waiting. Any address is harmless."""
+    """Read a byte of memory, which must be in use, only so that it comes into the CPU's cache.
+
+    Many such reads overlap. A prefetch instruction would not do, since a CPU may drop most of them.
+    """
+
+
+def prefetch_longs(items: Any, start: int, end: int) -> None:
+    """As `prefetch`, for part of an array of 64-bit integers."""
+
+
+def prefetch_ints(items: Any, start: int, end: int) -> None:
+    """As `prefetch`, for part of an array of 32-bit integers."""
+
+
+def prefetch_slots(items: Any) -> None:
+    """As `prefetch`, for a whole array of 16-bit integers."""
+
+
+def prefetch_list(items: list[Any]) -> None:
+    """As `prefetch`, for where a list keeps its first items."""
+
+
+def copy_items(source: Any, target: Any) -> None:
+    """Overwrite an array of 16-bit numbers with another of the same length."""
+    target[:] = source
 
 
 def big_endian(value: int, count: int) -> bytes:

@@ -4,7 +4,7 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 
 cdef int _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW
-cdef double _FAR, _MOST_CELLS
+cdef double _FAR, _MOST_CELLS, _ANY
 
 
 cdef class GridCell
@@ -38,6 +38,7 @@ cdef class PointRows:
 cdef class GridCell(PointRows):
     cdef i64 key
     cdef PointRows transfers
+    cdef double travel
     cdef bint dirty, has_transfers
 
 
@@ -47,7 +48,7 @@ cdef class SpatialGrid:
     cdef int _bits
     cdef list _cells, _dirty
     cdef GridCell _unplaced
-    @cython.locals(cell=GridCell, slot=Py_ssize_t, at=Py_ssize_t)
+    @cython.locals(cell=GridCell, slot=Py_ssize_t, row=Py_ssize_t)
     cdef begin_round(self)
     @cython.locals(key=i64, old=GridCell, row=Py_ssize_t, dx=double, dy=double, travel=double)
     cdef int place(self, GridPoint point, double x, double y, double z) except -1
@@ -62,11 +63,13 @@ cdef class SpatialGrid:
     cdef around(self, GridObserver observer, list found)
     @cython.locals(reach=double, i=i64, j=i64, k=i64, last_j=i64, last_k=i64, cell=GridCell)
     cdef _scan(self, GridObserver observer, double x, double y, double z, double travel, list found)
-    cdef inline double _corner(self, double dx, double dy, double dz, double size) noexcept
+    cdef inline double _nearest(self, i64 index, double coordinate) noexcept
+    cdef inline double _farthest(self, i64 index, double coordinate) noexcept
     @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint)
     cdef int _find_within(self, GridObserver observer, PointRows rows, list found) except -1
-    @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint)
-    cdef int _find_crossings(self, GridObserver observer, PointRows rows, list found) except -1
+    @cython.locals(slot=Py_ssize_t, row=Py_ssize_t, x=double, y=double, z=double, point=GridPoint, least=double, most=double)
+    cdef int _find_crossings(self, GridObserver observer, PointRows rows, double travel, list found) except -1
+    cdef inline bint _has_crossed(self, GridObserver observer, PointRows rows, Py_ssize_t row, double now) noexcept
     cdef inline double _square(self, double dx, double dy, double dz) noexcept
     cdef inline double _length(self, double dx, double dy, double dz) noexcept
     @cython.locals(cells=double, index=i64)

@@ -16,7 +16,7 @@ from typing import Any
 _FAR = 1e150
 """Where a point was before it was added. An observer that is not in use is at minus this."""
 _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW = range(7)
-_MOST_CELLS = 2.0**60
+_MOST_CELLS, _ANY = 2.0**60, float("inf")
 
 
 class GridObserver:
@@ -73,6 +73,8 @@ class GridCell(PointRows):
         self.transfers = PointRows()
         """The points that entered or left the cell in this round."""
         self.dirty = self.has_transfers = False
+        self.travel = 0.0
+        """The farthest that a point has moved within the cell in this round."""
 
 
 class SpatialGrid:
@@ -96,11 +98,14 @@ class SpatialGrid:
     def begin_round(self) -> None:
         for cell in self._dirty:
             for slot in range(cell.count):
-                for at in range(slot * _ROW, slot * _ROW + _LAST_X):
-                    cell.values[at + _LAST_X] = cell.values[at]
+                row = slot * _ROW
+                cell.values[row + _LAST_X] = cell.values[row + _X]
+                cell.values[row + _LAST_Y] = cell.values[row + _Y]
+                cell.values[row + _LAST_Z] = cell.values[row + _Z]
             if cell.has_transfers:
                 cell.transfers.points, cell.transfers.count = [], 0
             cell.dirty = cell.has_transfers = False
+            cell.travel = 0.0
             if not cell.count:
                 self._cells[cell.key] = None
         self._dirty = []
@@ -111,7 +116,7 @@ class SpatialGrid:
         if old is None:
             old = self._unplaced
             old.values[_LAST_X] = old.values[_LAST_Y] = old.values[_LAST_Z] = _FAR
-        row = point.slot * _ROW
+        row, x, y, z = point.slot * _ROW, x * self._x, y * self._y, z * self._z
         dx, dy = x - old.values[row + _LAST_X], y - old.values[row + _LAST_Y]
         travel = self._length(dx, dy, z - old.values[row + _LAST_Z])
         if not travel:
@@ -119,6 +124,7 @@ class SpatialGrid:
         old.values[row + _X], old.values[row + _Y], old.values[row + _Z] = x, y, z
         key = self._key(self._index(x), self._index(y), self._index(z))
         if key == old.key and travel < 3 * self._size:
+            old.travel = max(old.travel, travel)
             return self._mark_dirty(old)
         return self._transfer(point, old, key)
 
@@ -176,33 +182,36 @@ class SpatialGrid:
     ) -> None:
         """Visit the cells within the radius of a place. A negative `travel` asks for all items."""
         reach = self._outer + travel if 0 <= travel < self._size else self._outer
-        size, inside = self._size, max(self._inner - travel, 0.0)
+        inside = max(self._inner - travel, 0.0)
         x, y, z = x * self._x, y * self._y, z * self._z
         first_j, last_j = self._index(y - reach * self._y), self._index(y + reach * self._y)
         first_k, last_k = self._index(z - reach * self._z), self._index(z + reach * self._z)
-        for i in range(self._index(x - reach * self._x), self._index(x + reach * self._x) + 1):
-            for j in range(first_j, last_j + 1):
-                for k in range(first_k, last_k + 1):
-                    dx, dy = abs((i + 0.5) * size - x), abs((j + 0.5) * size - y)
-                    dz = abs((k + 0.5) * size - z)
-                    if self._corner(dx, dy, dz, -size) > reach * reach:
+        # These are the squared distances to the nearest and farthest parts of a cell, axis by axis.
+        for k in range(first_k, last_k + 1):
+            near_z, far_z = self._z * self._nearest(k, z), self._z * self._farthest(k, z)
+            for i in range(self._index(x - reach * self._x), self._index(x + reach * self._x) + 1):
+                near = near_z + self._x * self._nearest(i, x)
+                far = far_z + self._x * self._farthest(i, x)
+                for j in range(first_j, last_j + 1):
+                    if near + self._y * self._nearest(j, y) > reach * reach:
                         continue
                     cell = self._cells[self._key(i, j, k)]
                     if cell is not None and travel < 0:
                         self._find_within(observer, cell, found)
                     elif cell is not None and (travel or cell.dirty):
                         if cell.has_transfers:
-                            self._find_crossings(observer, cell.transfers, found)
-                        if self._corner(dx, dy, dz, size) >= inside * inside:
-                            self._find_crossings(observer, cell, found)
+                            self._find_crossings(observer, cell.transfers, _FAR, found)
+                        if far + self._y * self._farthest(j, y) >= inside * inside:
+                            self._find_crossings(observer, cell, travel + cell.travel, found)
 
-    def _corner(self, dx: float, dy: float, dz: float, size: float) -> float:
-        """The squared distance to a cell's farthest corner, or with `-size` to its nearest part.
+    def _nearest(self, index: int, coordinate: float) -> float:
+        """The squared distance along one axis to the nearest part of a cell, less some rounding."""
+        gap = max(abs((index + 0.5) * self._size - coordinate) - 0.501 * self._size, 0.0)
+        return gap * gap
 
-        The offsets are those of the cell's centre.
-        """
-        half = size * 0.501  # with room for rounding
-        return self._square(max(dx + half, 0.0), max(dy + half, 0.0), max(dz + half, 0.0))
+    def _farthest(self, index: int, coordinate: float) -> float:
+        gap = abs((index + 0.5) * self._size - coordinate) + 0.501 * self._size
+        return gap * gap
 
     def _find_within(self, observer: GridObserver, rows: PointRows, found: list[Any]) -> int:
         for slot in range(rows.count):
@@ -213,20 +222,31 @@ class SpatialGrid:
                 found.append(point.item)
         return 0
 
-    def _find_crossings(self, observer: GridObserver, rows: PointRows, found: list[Any]) -> int:
-        inner, outer = self._inner * self._inner, self._outer * self._outer
+    def _find_crossings(
+        self, observer: GridObserver, rows: PointRows, travel: float, found: list[Any]
+    ) -> int:
+        """No distance has changed by more than `travel`, so only those near the radius can have
+        crossed it.
+        """
+        least, most = 0.999 * max(self._inner - travel, 0.0), 1.001 * (self._outer + travel)
+        least, most = least * least, most * most if travel < _FAR else _ANY
+        x, y, z = observer.x * self._x, observer.y * self._y, observer.z * self._z
         for slot in range(rows.count):
             row = slot * _ROW
-            x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
-            now = self._square(x - observer.x, y - observer.y, z - observer.z)
-            row += _LAST_X
-            x, y, z = rows.values[row + _X], rows.values[row + _Y], rows.values[row + _Z]
-            before = self._square(x - observer.last_x, y - observer.last_y, z - observer.last_z)
-            # With & and |, since a branch on each half could not be predicted.
-            if ((now <= inner) & (before > inner)) | ((now > outer) & (before <= outer)):
+            dx, dy, dz = rows.values[row + _X] - x, rows.values[row + _Y] - y, rows.values[row + _Z] - z
+            now = dx * dx + dy * dy + dz * dz
+            if (least <= now) & (now <= most) and self._has_crossed(observer, rows, row, now):
                 point = rows.points[slot]
                 found.append(point.item)
         return 0
+
+    def _has_crossed(self, observer: GridObserver, rows: PointRows, row: int, now: float) -> bool:
+        """`now` is the point's squared distance in this round."""
+        inner, outer = self._inner * self._inner, self._outer * self._outer
+        x, y, z = rows.values[row + _LAST_X], rows.values[row + _LAST_Y], rows.values[row + _LAST_Z]
+        before = self._square(x - observer.last_x, y - observer.last_y, z - observer.last_z)
+        # With & and |, since a branch on each half could not be predicted.
+        return ((now <= inner) & (before > inner)) | ((now > outer) & (before <= outer))
 
     def _square(self, dx: float, dy: float, dz: float) -> float:
         return self._x * dx * dx + self._y * dy * dy + self._z * dz * dz

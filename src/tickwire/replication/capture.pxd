@@ -19,6 +19,7 @@ cdef class TypeCapture:
     cdef readonly Table table
     cdef readonly object shape
     cdef double importance
+    cdef tuple wraps
     cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, has_vision_field
     cdef readonly bint is_controlled, is_near_only
     cdef readonly bint can_hide

@@ -43,7 +43,7 @@ class TypeCapture:
         shape, layout, schema = table.shape, table.shape.layout, store.schema
         self.table, self.shape = table, shape
         self.importance = getattr(shape.cls, "importance", 1.0) if table.index else 1.0
-        self.has_position = bool(shape.axes) and table.index > 0
+        self.has_position, self.wraps = bool(shape.axes) and table.index > 0, shape.wraps
         self.is_controlled, self.is_near_only = shape.controlled, shape.near is not None
         self.has_vision_field = shape.has_vision_field
         self.can_hide = bool(schema.interests[table.index])

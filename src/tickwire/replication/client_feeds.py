@@ -70,6 +70,12 @@ class ClientFeeds:
         self.has_grid_interest = self._state_filter.grids.applies
         self._map_is_late = False
 
+    def parts(self) -> list[Any]:
+        """The objects that nearly every snapshot uses, to be prefetched."""
+        table = self.table
+        parts = [self, self.own, self.shared, self.packet_log]
+        return [*parts, table, table.awake, table.unused, table.aliases, table.captured]
+
     def holds(self, id: int) -> bool:
         """Whether the client can see this entity."""
         alias = self.table.aliases.get(id)
@@ -158,7 +164,7 @@ class ClientFeeds:
                     continue
                 due.items[due.end], due.end = alias, due.end + 1
                 self.cost += feed.cost
-                # These loads now overlap, where the coder would wait for each of them in turn.
+                # These loads overlap, where the coder would wait for each of them in turn.
                 intrinsics.prefetch(values + 8 * version)
                 intrinsics.prefetch(values + 8 * feed.first)
                 intrinsics.prefetch(values + 8 * feed.second)

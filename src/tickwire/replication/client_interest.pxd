@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
 from tickwire.replication.client_feeds cimport ClientFeeds
@@ -22,17 +23,19 @@ cdef class ClientInterest:
     cdef object _player, _lost_ownership, _lost_sight
     cdef i64 _id, _spawner
     cdef dict _keys, _level_observers
-    cdef list _level_fields
+    cdef list _level_fields, _owned
     cdef tuple _point_wraps
     cdef bint _began, _had_entities, _has_avatars
     cdef Viewer _viewer
-    @cython.locals(index=InterestIndex, captured=CapturedEntity, own=list, lingering=bint, found=list)
+    cdef prefetch(self)
+    @cython.locals(index=InterestIndex, captured=CapturedEntity, new=list, own=list, lingering=bint, found=list)
     cpdef look(self)
     @cython.locals(grid=SpatialGrid)
     cpdef double locality(self) except? -1
     cpdef bint sees(self, CapturedEntity captured, list place) except -1
-    @cython.locals(captured=CapturedEntity, viewpoint=Viewpoint)
-    cdef list _find_viewpoints(self, list own)
+    @cython.locals(captured=CapturedEntity, viewpoint=Viewpoint, count=Py_ssize_t)
+    cdef _move_viewpoints(self, list own)
+    cdef Viewpoint _viewpoint(self, Py_ssize_t index)
     @cython.locals(levels=LevelGrids)
     cdef _move_level_observers(self, list found)
     @cython.locals(captured=CapturedEntity)

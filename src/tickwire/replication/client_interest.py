@@ -10,6 +10,7 @@ from collections import deque
 from types import MethodType
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.game.accessors import shape_of, status_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import slot_of
@@ -48,12 +49,28 @@ class ClientInterest:
         self._viewer = Viewer(player.id)
         self._has_avatars = any([shape.controlled for shape in schema.shapes[1:]])
         self._began = self._had_entities = False
+        self._owned: list[CapturedEntity] = []
+        """The player's entities, as of the last snapshot."""
+
+    def parts(self) -> list[Any]:
+        """The objects that nearly every snapshot uses, to be prefetched."""
+        viewpoints = self._viewer.viewpoints
+        parts = [self, self._viewer, self._owned, self.observers, viewpoints]
+        return parts + self.observers[:2] + viewpoints[:2]
+
+    def prefetch(self) -> None:
+        intrinsics.prefetch_list(self._owned)
+        intrinsics.prefetch_list(self.observers)
+        intrinsics.prefetch_list(self._viewer.viewpoints)
 
     def look(self) -> None:
         """Show and hide what has changed for this snapshot."""
         index = self._index
-        for captured in index.new_always_visible if self._began else index.always_visible.values():
+        new = index.new_always_visible if self._began else list(index.always_visible.values())
+        for captured in new:
             self.feeds.show(captured)
+        if not self._began or (index.key_changes and self._id in index.key_changes):
+            self._owned = list(index.members.get(self._id, _NONE).values())
         own = self._giving_vision()
         # A player who has just lost the last of these keeps their view for one more snapshot.
         lingering = self._had_entities and not own
@@ -64,7 +81,7 @@ class ClientInterest:
                     self._lost_ownership.note(captured.id, index.capture.tick)
         found: list[CapturedEntity] = []
         if self._status.viewpoints is not None or not lingering:
-            self._viewer.viewpoints = self._find_viewpoints(own)
+            self._move_viewpoints(own)
         move_observers(self.observers, self._viewer.viewpoints, None, index.grids, found)
         if index.hides:
             if not self._began or (index.fields and not lingering):
@@ -105,27 +122,36 @@ class ClientInterest:
             return self._is_visible(captured, place[0], place[1], place[2], True)
         return was_visible
 
-    def _find_viewpoints(self, own: list[CapturedEntity]) -> list[Viewpoint]:
+    def _move_viewpoints(self, own: list[CapturedEntity]) -> None:
         """Lines of sight start by default at those of them that the player steers."""
-        found = []
-        for captured in own if self._status.viewpoints is None else ():
-            if captured.traits.has_position:
-                shape = captured.traits.shape
-                viewpoint = Viewpoint(captured.x, captured.y, captured.z, shape.wraps)
+        count = 0
+        if self._status.viewpoints is None:
+            for captured in own:
+                traits = captured.traits
+                if not traits.has_position:
+                    continue
+                viewpoint, count = self._viewpoint(count), count + 1
+                viewpoint.move(captured.x, captured.y, captured.z, traits.wraps)
                 if self._has_avatars and self._index.vision_checks:
-                    viewpoint.has_line_of_sight = shape.controlled or shape.declares_vision
+                    viewpoint.has_line_of_sight = traits.is_controlled or traits.shape.declares_vision
                 if self._level_fields:
                     viewpoint.take_levels(captured.entity, self._level_fields)
-                found.append(viewpoint)
-        for each in self._status.viewpoints or ():
-            if isinstance(each, tuple):
-                viewpoint = Viewpoint(each[0], each[1], each[2], self._point_wraps)
-            else:
-                x, y, z = position_of(each)
-                viewpoint = Viewpoint(x, y, z, shape_of(each).wraps)
-                viewpoint.take_levels(each, self._level_fields)
-            found.append(viewpoint)
-        return found
+        else:
+            for each in self._status.viewpoints:
+                viewpoint, count = self._viewpoint(count), count + 1
+                if isinstance(each, tuple):
+                    viewpoint.move(each[0], each[1], each[2], self._point_wraps)
+                else:
+                    x, y, z = position_of(each)
+                    viewpoint.move(x, y, z, shape_of(each).wraps)
+                    viewpoint.take_levels(each, self._level_fields)
+        if count < len(self._viewer.viewpoints):
+            del self._viewer.viewpoints[count:]
+
+    def _viewpoint(self, index: int) -> Viewpoint:
+        if index == len(self._viewer.viewpoints):
+            self._viewer.viewpoints.append(Viewpoint(0.0, 0.0, 0.0, ()))
+        return self._viewer.viewpoints[index]
 
     def _move_level_observers(self, found: list[CapturedEntity]) -> None:
         """A level that the player has left needs none, since all its members are tested anyway."""
@@ -142,7 +168,7 @@ class ClientInterest:
     def _giving_vision(self) -> list[CapturedEntity]:
         """The player's entities that give them vision."""
         own = []
-        for captured in self._index.members.get(self._id, _NONE).values():
+        for captured in self._owned:
             if captured.gives_vision:
                 own.append(captured)
         return own

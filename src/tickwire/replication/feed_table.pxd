@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.containers cimport BitSet, IntMap
 from tickwire.replication cimport entity_feed
@@ -13,11 +14,13 @@ cdef i64 NEVER
 cdef class FeedTable:
     cdef Row* rows
     cdef readonly BitSet awake
-    cdef BitSet _unused
+    cdef BitSet unused
     cdef IntMap aliases
     cdef readonly list captured
     cdef dict filtered
     cdef object _storage
+    @cython.locals(first=i64, alias=Py_ssize_t)
+    cdef prefetch(self)
     @cython.locals(alias=Py_ssize_t, feed="Feed*")
     cdef Py_ssize_t open(self, CapturedEntity captured, i64 tick) except -1
     @cython.locals(first=Py_ssize_t, count=Py_ssize_t, alias=Py_ssize_t)

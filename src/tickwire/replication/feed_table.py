@@ -9,6 +9,7 @@ A feed that the client is up to date with *sleeps* until its entity changes, and
 
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.codec.containers import BitSet, IntMap
 from tickwire.game.history import NEVER
 from tickwire.replication import entity_feed
@@ -34,13 +35,21 @@ class FeedTable:
         self.aliases = IntMap()
         """By an entity's id, its alias."""
         self.awake = BitSet()
-        self._unused = BitSet()
+        self.unused = BitSet()
+
+    def prefetch(self) -> None:
+        """Load the first cache line of every row, unless most of them are asleep."""
+        if len(self.captured) <= 2 * self.awake.count + 32:
+            first = entity_feed.address_of(self.rows)
+            for alias in range(len(self.captured)):
+                intrinsics.prefetch(first + alias * entity_feed.ROW_BYTES)
+        intrinsics.prefetch_longs(self.awake.words, 0, 1)
 
     def open(self, captured: CapturedEntity, tick: int) -> int:
         """Returns the alias of a new feed. This may move all the rows."""
-        if not self._unused.count:
+        if not self.unused.count:
             self._grow()
-        alias = self._unused.pop_lowest()
+        alias = self.unused.pop_lowest()
         self.aliases.add(captured.id, alias)
         self.captured[alias] = captured
         feed = self.rows[alias]
@@ -58,7 +67,7 @@ class FeedTable:
         self.captured += [None] * (count - first)
         for alias in range(first, count):
             self.rows[alias].opened = NEVER
-            self._unused.add(alias)
+            self.unused.add(alias)
 
     def begin(self, feed: EntityFeed, tick: int) -> None:
         """Start with no versions and no baselines. An entity that comes back into view does too,
@@ -89,7 +98,7 @@ class FeedTable:
         feed.opened, feed.is_filtered = NEVER, False
         self.aliases.remove(feed.id)
         self.awake.discard(feed.alias)
-        self._unused.add(feed.alias)
+        self.unused.add(feed.alias)
 
     def sleep(self, feed: EntityFeed) -> None:
         captured, feed.rested = self.captured[feed.alias], True

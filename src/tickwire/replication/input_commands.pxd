@@ -52,6 +52,8 @@ cdef class InputDecoder:
     cdef release(self, ReceivedInput received)
 
 
+cpdef list first_of_chain(ReceivedInput received)
+
 cpdef ViewTime plain_moment(double time)
 
 cpdef i64 newest_tick(bytes payload, i64 near) except? 1234567

@@ -6,6 +6,7 @@ so the server can stop reading at the first one that it already has.
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.codec.lanes import Layout, State
@@ -72,6 +73,14 @@ class ReceivedInput:
             self.lanes[at] = command.state[at]
 
 
+def first_of_chain(received: ReceivedInput | None) -> list[Any]:
+    found: list[Any] = []
+    while received is not None and len(found) < 4:
+        found.append(received)
+        received = received.next
+    return found
+
+
 def prediction_digest(states: Iterable[tuple[Layout, State]]) -> int:
     """Sixteen bits that stand for the exact states of a player's entities, in id order."""
     digest = 0
@@ -131,6 +140,9 @@ class InputDecoder:
         self._reader = Reader(b"")
         self._spare: ReceivedInput | None = None
         self._spares = 0
+
+    def parts(self) -> list[Any]:
+        return [self, self._reader, *first_of_chain(self._spare)]
 
     def decode(self, payload: bytes, near: int, after: int) -> ReceivedInput | None:
         """The chain of inputs later than `after`, oldest first. `near` is the server's tick."""

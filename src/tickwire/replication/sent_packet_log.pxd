@@ -1,6 +1,7 @@
 # setup.py: -O2
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport Feed
@@ -28,6 +29,7 @@ cdef class SentPacketLog:
     cdef object _notes
     @cython.locals(page=i64)
     cdef begin(self, i64 tick)
+    cdef prefetch(self, i64 place)
     cdef int add(self, int alias, int version) except -1
     @cython.locals(page=i64)
     cdef i64 commit(self) except? 1234567

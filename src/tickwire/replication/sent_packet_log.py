@@ -13,6 +13,7 @@ from array import array
 from collections import deque
 from itertools import islice
 
+from tickwire.codec import intrinsics
 from tickwire.codec.lanes import Layout
 from tickwire.game.history import ABSENT, NEVER, Track
 from tickwire.replication.capture import Capture, CapturedEntity
@@ -60,6 +61,10 @@ class SentPacketLog:
         self._reserve(_HEADER)
         page, self._cursor = self._end, self._end + _HEADER
         self._pages[page + _TICK_HIGH], self._pages[page + _TICK_LOW] = tick >> 24, tick & 0xFFFFFF
+
+    def prefetch(self, place: int) -> None:
+        if place >= self._dropped:
+            intrinsics.prefetch_ints(self._pages, place - self._dropped, place - self._dropped + 112)
 
     def add(self, alias: int, version: int) -> None:
         if self._cursor + 2 > len(self._pages):

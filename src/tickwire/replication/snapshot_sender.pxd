@@ -1,6 +1,7 @@
 # setup.py: -O2
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.containers cimport IntList
@@ -41,6 +42,10 @@ cdef class SnapshotSender:
     cdef ProbabilityModel _model, _candidate_model
     cdef SnapshotPart _candidate, _acked, _spare
     cdef bytes _payload
+    @cython.locals(part=SnapshotPart)
+    cdef list parts(self)
+    @cython.locals(is_adopted=bint)
+    cdef prefetch(self)
     @cython.locals(earned=double, needed=double, owed=double)
     cdef bint can_afford(self, double rate) except -1
     @cython.locals(parts=i64, sent=i64, own=i64, end=i64, size=i64, part=SnapshotPart)

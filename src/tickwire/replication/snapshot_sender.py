@@ -12,6 +12,7 @@ those due, so it needs no unit.
 
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.codec.containers import IntList
 from tickwire.codec.entropy import ProbabilityModel
 from tickwire.game import handles
@@ -93,6 +94,22 @@ class SnapshotSender:
         self._acked: SnapshotPart | None = None
         self._spare: SnapshotPart | None = None
         """The first of a chain of parts that are not in use."""
+
+    def parts(self) -> list[Any]:
+        """The objects that nearly every snapshot uses, to be prefetched."""
+        parts = [self, self._model, self._candidate_model]
+        for part in (self._acked, self._spare):
+            if part is not None:
+                parts += [part, part.absences]
+        return parts
+
+    def prefetch(self) -> None:
+        if self._acked is not None:
+            intrinsics.prefetch_longs(self._acked.absences.items, 0, self._acked.absences.end)
+            self._feeds.packet_log.prefetch(self._acked.page)
+        is_adopted = self._acked is not None and self._acked is self._candidate
+        model = self._candidate_model if is_adopted else self._model
+        intrinsics.prefetch_slots(model.slots)
 
     def can_afford(self, rate: float) -> bool:
         """Whether to send this snapshot. Call for each, with the link's rate in bytes a second."""

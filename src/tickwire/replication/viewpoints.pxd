@@ -11,6 +11,7 @@ cdef class Viewpoint:
     cdef tuple wraps
     cdef dict levels
     cdef bint has_line_of_sight
+    cdef move(self, double x, double y, double z, tuple wraps)
     cdef take_levels(self, entity, fields)
     cdef bint looks_into(self, level) except -1
 

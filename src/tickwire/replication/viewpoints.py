@@ -16,6 +16,9 @@ class Viewpoint:
     """One of a player's entities, or an item of `player.viewpoint`, in this snapshot."""
 
     def __init__(self, x: float, y: float, z: float, wraps: Wraps) -> None:
+        self.move(x, y, z, wraps)
+
+    def move(self, x: float, y: float, z: float, wraps: Wraps) -> None:
         self.x, self.y, self.z = x, y, z
         self.wraps = wraps
         self.levels = _NO_LEVELS
@@ -64,7 +67,8 @@ def move_observers(
             observer.deactivate()
         for grid in grids:
             grid.crossings(observer, found)
-    del observers[count:]
+    if count < len(observers):
+        del observers[count:]
 
 
 def _place(observers: list[GridObserver], index: int, x: float, y: float, z: float) -> int:

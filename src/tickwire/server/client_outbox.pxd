@@ -31,6 +31,7 @@ cdef class ClientOutbox:
     cdef object _player, _large, _rewind, _rewound_for
     cdef i64 _id, _last_sent
     cdef u64 _own_seed, _shared_seed
+    cdef prefetch(self)
     @cython.locals(call=OutgoingCall)
     cdef send_reliable(self, i64 tick, list calls, seat, bint shows_world, bint is_last)
     @cython.locals(connection=Connection, header=SnapshotHeader, affordable=bint, thinned=bint, exact=bint)

@@ -52,9 +52,16 @@ class ClientOutbox:
 
     def parts(self) -> list[Any]:
         """The objects that nearly every snapshot uses, to be prefetched."""
-        feeds, table = self.feeds, self.feeds.table
-        parts = [self, self.snapshots, self.calls, self.interest, self._status, self._inputs]
-        return [*parts, feeds, feeds.own, feeds.shared, feeds.packet_log, table, table.awake]
+        pacer = self._connection.pacer
+        parts = [self, self.calls, self._status, self._inputs, pacer, pacer.congestion]
+        parts += [pacer.estimator, *self.snapshots.parts(), *self.interest.parts()]
+        return parts + self.feeds.parts()
+
+    def prefetch(self) -> None:
+        """Load the arrays that the next snapshot will use."""
+        self.interest.prefetch()
+        self.snapshots.prefetch()
+        self.feeds.table.prefetch()
 
     def queued(self) -> int:
         """The bytes of reliable messages that the client has yet to get."""

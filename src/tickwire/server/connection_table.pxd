@@ -16,12 +16,13 @@ cpdef dict by_owner(list datagrams, dict owners)
 
 @cython.final
 cdef class RemoteClient:
-    cdef WorkingSet working_set
+    cdef WorkingSet _working_set
     cdef readonly Connection connection
     cdef readonly Session session
     cdef readonly TokenBucket token_bucket
     cdef readonly object address, delay
     cdef double moved_at, ban_checked_at
+    cdef prefetch(self)
 
 
 @cython.final

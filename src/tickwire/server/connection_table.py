@@ -52,8 +52,15 @@ class RemoteClient:
         """The delay that `even_latency` adds to this client, if the game asks for that."""
         self.moved_at = self.ban_checked_at = -math.inf
         """These are when bans were last checked for a new address, and for a dropped client."""
-        parts = [self, self.token_bucket, *self.connection.parts()]
-        self.working_set = WorkingSet(parts + (session.receiving_parts() if session else []))
+        self._working_set = WorkingSet()
+
+    def prefetch(self) -> None:
+        """Load what a packet from this client, or to it, will use."""
+        if self._working_set.is_stale():
+            parts = self.session.receiving_parts() if self.session is not None else []
+            self._working_set.fill([self.token_bucket, *self.connection.parts(), *parts])
+        self._working_set.prefetch()
+        self.connection.prefetch()
 
 
 class ConnectionTable:
@@ -88,7 +95,7 @@ class ConnectionTable:
             if client is None:
                 others.append((datagram, address))
                 continue
-            client.working_set.prefetch()
+            client.prefetch()
             self.count_received(datagram)
             if client.delay is None:
                 self._deliver(client, datagram, address, now)
@@ -167,6 +174,7 @@ class ConnectionTable:
     def poll(self, now: float) -> None:
         closed, self.has_backlog = [], False
         for client in self.by_id.values():
+            client.prefetch()
             for datagram in client.connection.poll_packets(now):
                 if client.delay is None:
                     self.datagrams.append((datagram, client.address))

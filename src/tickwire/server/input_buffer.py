@@ -64,7 +64,8 @@ class InputBuffer:
 
     def parts(self) -> list[Any]:
         """The objects that nearly every input uses, to be prefetched."""
-        return [self, self.view_times, self._stats, self._decoder]
+        parts = [self, self.view_times, self._stats, self._last, *self._decoder.parts()]
+        return parts + input_commands.first_of_chain(self._early)
 
     def start_from(self, state: State) -> None:
         """Use these controls until the first input comes."""

@@ -48,7 +48,7 @@ class Session:
         self.has_left = self._is_turned_away = self._is_standby = False
         self._new_violations = violations_of(player).unreported
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
-        self._working_set = WorkingSet([*self.outbox.parts(), *connection.parts()])
+        self._working_set = WorkingSet()
         if old is not None:
             old.leave()
 
@@ -149,7 +149,10 @@ class Session:
         connection, outbox, is_leaving = self.connection, self.outbox, self.dismissal is not None
         if connection.ending is not None:
             return
+        if self._working_set.is_stale():
+            self._working_set.fill(outbox.parts())
         self._working_set.prefetch()
+        outbox.prefetch()
         try:
             outbox.send_reliable(tick, calls, self, not self._is_turned_away, last or is_leaving)
         except Backlog as error:

@@ -10,23 +10,39 @@ from typing import Any
 from tickwire.codec import intrinsics
 
 _MOST_LINES = 96
-_MOST_BYTES = 256
+_MOST_BYTES = 192
 """Only so much of each object is loaded. Beyond that are arrays, of which little is used."""
+_LONGEST_LIFE = 512
+_NO_LINES = [0] * _MOST_LINES
 
 
 class WorkingSet:
-    """The addresses of the cache lines that hold some objects."""
+    """The cache lines that hold some objects. Its owner fills it again whenever it `is_stale`."""
 
-    def __init__(self, objects: list[Any]) -> None:
-        lines: dict[int, None] = {}
+    def __init__(self) -> None:
+        self._count = self._uses_left = 0
+        self._life = 4
+        self._lines = _NO_LINES.copy()
+        self._objects: list[Any] = []
+        """Holding these keeps their memory in use."""
+
+    def is_stale(self) -> bool:
+        """Packets and inputs are reused, but not for ever, so which of them are in use drifts."""
+        return self._uses_left <= 0
+
+    def fill(self, objects: list[Any]) -> None:
+        self._objects, self._count = objects, 0
+        self._life = min(2 * self._life, _LONGEST_LIFE)
+        # Clients who joined together must not all fill theirs on one tick.
+        self._uses_left = self._life + (intrinsics.address_of(self) >> 6) % self._life
         for each in objects:
-            start, size = id(each), min(type(each).__basicsize__, _MOST_BYTES)
-            first = start - start % intrinsics.CACHE_LINE
-            lines.update(dict.fromkeys(range(first, start + size, intrinsics.CACHE_LINE)))
-        self._count = min(len(lines), _MOST_LINES)
-        self._lines = (list(lines) + [0] * _MOST_LINES)[:_MOST_LINES]
+            address = intrinsics.address_of(each)
+            end = address + min(intrinsics.size_of(each), _MOST_BYTES)
+            while address < end and self._count < _MOST_LINES:
+                self._lines[self._count], self._count = address, self._count + 1
+                address = (address | intrinsics.CACHE_LINE - 1) + 1
 
-    def prefetch(self) -> int:
+    def prefetch(self) -> None:
+        self._uses_left -= 1
         for at in range(self._count):
             intrinsics.prefetch(self._lines[at])
-        return 0

@@ -1,5 +1,6 @@
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.transport cimport packets
 from tickwire.codec.buffers cimport i64
 
@@ -11,7 +12,9 @@ cdef double _ACK_DELAY, _PEER_POLL, _NEVER
 @cython.final
 cdef class SequenceWindow:
     cdef readonly i64 newest
+    cdef int _fetched
     cdef unsigned char[1024] _ring
+    cdef void prefetch(self) noexcept
     cdef bint is_new(self, i64 sequence) noexcept
     cdef int get(self, i64 sequence) noexcept
     cdef put(self, i64 sequence, int mark)
@@ -55,6 +58,8 @@ cdef class SentPackets:
     cdef list _unacked, _pushed_out
     cdef i64 _overdue
     cdef SentPacket _spare
+    cdef list in_use(self)
+    cdef prefetch(self)
     @cython.locals(packet=SentPacket)
     cdef SentPacket new_packet(self, double now, receipt)
     cdef release(self, SentPacket packet)

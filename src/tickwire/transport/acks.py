@@ -5,6 +5,7 @@ This layer only reports. What to do about a lost packet is for whoever filled it
 
 from typing import Any
 
+from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed
 from tickwire.transport import packets
 
@@ -31,6 +32,9 @@ class SequenceWindow:
     def __init__(self) -> None:
         self.newest = -1
         self._ring = bytearray(_WINDOW)
+
+    def prefetch(self) -> None:
+        self._fetched = self.get(self.newest)  # If it were unused, the compiler would not read it.
 
     def is_new(self, sequence: int) -> bool:
         behind = self.newest - sequence
@@ -143,6 +147,15 @@ class SentPackets:
         self._pushed_out: list[SentPacket] | None = None
         """Packets that the ring overwrote before their fate was known. They count as lost."""
         self._spare: SentPacket | None = None
+
+    def in_use(self) -> list[SentPacket]:
+        """Some of the objects that stand for packets in turn: the newest, and a spare one."""
+        recent = [self._unacked[self.next - back & _WINDOW - 1] for back in range(1, 9)]
+        return [each for each in [self._spare, *recent] if each is not None]
+
+    def prefetch(self) -> None:
+        self.acked.prefetch()
+        intrinsics.prefetch(intrinsics.address_of(self._unacked[self._overdue & _WINDOW - 1]))
 
     def new_packet(self, now: float, receipt: Any) -> SentPacket:
         packet = SentPacket() if self._spare is None else self._spare

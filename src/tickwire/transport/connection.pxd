@@ -44,6 +44,9 @@ cdef class Connection:
     cdef double _read_at, _notice_at, _frame
     cdef int _close_tries, _noticed_ms, _notices
     cdef bint _owes_last_ack, _peer_knows_end
+    @cython.locals(packet=SentPacket)
+    cdef list parts(self)
+    cdef prefetch(self)
     cpdef send_state(self, bytes state, receipt)
     cpdef acknowledge_soon(self, double now)
     cpdef Py_ssize_t padded(self, Py_ssize_t payload) except -1

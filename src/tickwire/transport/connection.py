@@ -115,9 +115,15 @@ class Connection:
         """The objects that nearly every packet uses, for a server to prefetch."""
         received, sent, pacer = self.received_packets, self.sent_packets, self.pacer
         parts = [self, received, received.seen, sent, sent.acked, pacer, pacer.estimator]
-        for keys in (self._sending, self._receiving):
-            parts += [keys, keys.cipher(0)]
-        return [*parts, pacer.congestion]
+        parts += [pacer.congestion, *self._sending.parts(), *self._receiving.parts()]
+        for packet in sent.in_use():
+            parts += [packet, packet.receipt]
+        return parts
+
+    def prefetch(self) -> None:
+        """Load the places in its arrays that the next packet will use."""
+        self.received_packets.seen.prefetch()
+        self.sent_packets.prefetch()
 
     def send(self, data: bytes, delivery: Delivery) -> Message | None:
         """Queue a message. Raises ValueError if it is too large, or `Backlog`."""

@@ -5,7 +5,8 @@ before its epoch. The sequence number says which key a packet has, so the change
 and cannot be lost.
 """
 
-from typing import Protocol
+import gc
+from typing import Any, Protocol
 
 _EPOCH_BITS = 14
 EPOCH_PACKETS = 1 << _EPOCH_BITS
@@ -29,6 +30,9 @@ class PacketKeys:
         self._current = cipher
         self._later: list[Cipher] = []
         """One for each epoch after `epoch`. A forged sequence number reaches only two ahead."""
+
+    def parts(self) -> list[Any]:
+        return [self, self._current, *gc.get_referents(self._current)]
 
     def cipher(self, sequence: int) -> Cipher:
         ahead = (sequence >> _EPOCH_BITS) - self.epoch
