@@ -104,6 +104,10 @@ class PredictedCells:
             else:
                 del self._grids[type, id, lane]
 
+    def holders(self) -> list[tuple[int, int]]:
+        """The types and ids of the entities whose states `apply` would change."""
+        return [(type, id) for type, id, _ in self._grids]
+
     def apply(self, type: int, states: dict[int, State], drawn_at: float | None = None) -> None:
         """Put the writes into one type's states: those of prediction, or those of the view."""
         for (its_type, id, lane), grid in self._grids.items():

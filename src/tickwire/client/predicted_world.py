@@ -49,6 +49,8 @@ class PredictedWorld(InterpolatedStore):
         self._placeholders: dict[int, tuple[int, Any]] = {}
         """What our code has spawned that is not predicted, by id, each with its tick. They are in
         no table, but fields can name them until the server's own have arrived."""
+        self._placeholder_ids: set[int] = set()
+        """Their ids at the last `look`."""
         self._adopted: list[Any] = []
         """New objects for predicted entities, whose `__post_init__` has yet to run."""
         self._local_ids = iter(LOCAL_IDS)
@@ -59,7 +61,21 @@ class PredictedWorld(InterpolatedStore):
 
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Predict from these snapshots, which may be those of another zone of the same world."""
-        self.receiver, self._tracks, self.role.seeds = receiver, receiver.tracks, receiver.seeds
+        self.receiver, self.role.seeds = receiver, receiver.seeds
+        self._draw_from(receiver)
+
+    def look(self, moment: ViewTime) -> None:
+        super().look(moment)
+        if self._placeholders or self._placeholder_ids:
+            for id in self._placeholders.keys() ^ self._placeholder_ids:
+                self.note_presence(id)
+            self._placeholder_ids = set(self._placeholders)
+
+    def _override(self, table: Table, id: int, override: State | None) -> None:
+        """Say what to show of an entity in place of its track, after adding or removing it."""
+        self.overrides[table.index][id] = override
+        self.redraw(table.index, id)
+        self.note_presence(id)
 
     def entity(self, id: int) -> Any:
         if id in self._placeholders:
@@ -67,26 +83,30 @@ class PredictedWorld(InterpolatedStore):
         # Drawing a table changes nothing about the entities that are predicted.
         return self.entities.get(id) if id in self.predicted else super().entity(id)
 
-    def _fill(self, table: Table, moment: ViewTime) -> None:
-        """A table of nothing but predicted entities has nothing to draw, so replays skip it."""
-        index = table.index
-        if not (
-            index
-            and not table.shape.grids
-            and self._tracks[index].keys() <= self.overrides[index].keys()
-            and all([state is KEEP for state in self._shown[index].values()])
-        ):
-            super()._fill(table, moment)
+    def _fill(self, table: Table, moment: ViewTime) -> dict[int, State]:
+        drawn, tracks = self._drawn[table.index], self._tracks[table.index]
+        for ids in (self._named, self._carriers):
+            if ids:
+                absent = ids.difference(drawn.shown, self.overrides[table.index])
+                drawn.pending.update(id for id in absent if id in tracks)
+        if not table.shape.grids:
+            return super()._fill(table, moment)
+        written = {id for type, id in self.cells.holders() if type == table.index}
+        drawn.pending |= written
+        before = super()._fill(table, moment)
+        drawn.pending |= written
+        return before
 
-    def _adjust(self, table: Table, states: dict[int, State]) -> None:
+    def _adjust(self, table: Table, states: dict[int, State], ids: set[int]) -> None:
         """What our entities name or ride is there even before the view has reached its spawn.
         Otherwise `if self.pet is None` would hold here and not on the server. Grids are the newest
         too.
         """
         tracks, overrides = self._tracks[table.index], self.overrides[table.index]
-        for id in self._named | self._carriers if self._carriers else self._named:
+        for id in ids & self._named | ids & self._carriers:
             if id in tracks and id not in states and id not in overrides and tracks[id].states[-1]:
                 states[id] = table.shape.layout.dequantise(tracks[id].states[-1])
+                self.redraw(table.index, id)
         if table.shape.grids:
             for id, state in states.items():
                 states[id] = spliced(state, tracks[id].states[-1] or state, table.shape.grids)
@@ -217,7 +237,7 @@ class PredictedWorld(InterpolatedStore):
             each.died, self._lists = self.role.tick, {}
             self.release_riders(each.entity)
             self.remove(each.entity)
-            self.overrides[each.table.index][each.id] = None
+            self._override(each.table, each.id, None)
         elif each is None and entity._tw_shape.near and row_of(entity) >= 0 and not self.role.muted:
             self._hide_taken(entity)
         elif row_of(entity) >= 0:
@@ -230,7 +250,8 @@ class PredictedWorld(InterpolatedStore):
         table, tick = self.table_of(entity), self.role.tick
         self.release_riders(entity)
         self.remove(entity)
-        self.overrides[table.index][entity.id], self._taken[entity.id] = None, tick
+        self._override(table, entity.id, None)
+        self._taken[entity.id] = tick
         self._hidden[entity.id] = (table, tick + self.schema.ticks(_TAKEN_SECONDS))
 
     def revive(self, each: PredictedEntity) -> None:
@@ -244,7 +265,7 @@ class PredictedWorld(InterpolatedStore):
         self._lists = {}
         if each.died == NEVER:
             self.remove(each.entity)
-        self.overrides[each.table.index][each.id] = None
+        self._override(each.table, each.id, None)
         self._hidden[each.id] = (each.table, hide_until)
 
     def unhide(self, tick: int) -> None:
@@ -254,6 +275,7 @@ class PredictedWorld(InterpolatedStore):
     def _show(self, id: int) -> None:
         table, _ = self._hidden.pop(id)
         del self.overrides[table.index][id]
+        self.redraw(table.index, id)
         self._taken.pop(id, None)
 
     def roll_back(self, tick: int) -> None:
@@ -304,7 +326,7 @@ class PredictedWorld(InterpolatedStore):
     def _include(self, each: PredictedEntity) -> PredictedEntity:
         self.set_access(each.entity, Access.WRITE)
         self.predicted[each.id], self._lists = each, {}
-        self.overrides[each.table.index][each.id] = KEEP
+        self._override(each.table, each.id, KEEP)
         self._hidden.pop(each.id, None)
         self._taken.pop(each.id, None)
         return each

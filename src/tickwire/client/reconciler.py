@@ -36,6 +36,12 @@ class Reconciler:
         self._corrected, self._has_warned = -1, False
         self._guessed_wrong = -NEVER
         """The last tick at which another player's input was not what we had guessed."""
+        self._predicted_types = [table.index for table in world.tables if table.shape.predicted]
+        self._owner_sent_types = [table.index for table in world.tables if table.shape.owner_sent]
+        self._examined = world.receiver, 0
+        """The snapshots, and the newest of their ticks, that were last searched for such types."""
+        self._unplaced: set[int] = set()
+        """The ids of the entities of those types that wait for a carrier."""
 
     def examine(self, predicted_to: int, enabled: bool) -> bool:
         """Whether the ticks since the snapshot must be run again."""
@@ -49,24 +55,36 @@ class Reconciler:
 
     def _adopt(self, enabled: bool) -> bool:
         world, receiver, adopted = self._world, self._world.receiver, False
-        ids = receiver.shared.keys() - world.predicted.keys() if enabled else set()
-        for table in world.tables:
-            shape = table.shape
-            predicted = enabled and (shape.predicted or table.index in world.spawns_here)
-            if shape.owner_sent or (predicted and not shape.is_shared):
-                ids |= receiver.tracks[table.index].keys() - world.predicted.keys()
+        ids = set(receiver.shared) if enabled else set()
+        types = {*self._predicted_types, *world.spawns_here} if enabled else set()
+        for type in types:
+            if not world.tables[type].shape.is_shared:
+                ids.update(replica.id for replica in receiver.recent[type].since(receiver.newest))
+        ids = (ids | self._owner_sent_news()) - world.predicted.keys()
         for id in ids:
-            replica = receiver.replicas[id]
+            if (replica := receiver.replicas.get(id)) is None:
+                continue
             table = world.tables[replica.type]
             if replica.gone != NEVER or not (table.shape.owner_sent or self._is_current(replica)):
                 continue
             if not world.can_place(table, replica.states[-1]):
+                if table.shape.owner_sent:
+                    self._unplaced.add(id)
                 continue
             if status := world.status_for(table, id, replica.states[-1]):
                 world.adopt(table, id, status, _exact(replica))
                 self._take_guess(world.predicted[id], replica)
                 adopted = True
         return adopted
+
+    def _owner_sent_news(self) -> set[int]:
+        """The ids of the entities that their owners send, and that may have become ours."""
+        receiver, (last_receiver, tick) = self._world.receiver, self._examined
+        ids, self._unplaced, since = self._unplaced, set(), tick if receiver is last_receiver else 0
+        for type in self._owner_sent_types:
+            ids.update(replica.id for replica in receiver.recent[type].since(since))
+        self._examined = receiver, receiver.newest
+        return ids
 
     def _is_current(self, replica: Replica) -> bool:
         """Whether its last state is known to be the one at the newest snapshot's tick."""

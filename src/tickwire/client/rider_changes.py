@@ -28,6 +28,10 @@ class RiderChanges:
         self._last: list[dict[tuple[int, str], Any]] = [{} for _ in view.tables]
         """By type, and then by id and field, what each rider had on the last frame."""
 
+    def types(self, rider_tables: list[Table]) -> list[int]:
+        """The types for which `revise` has something to do, even if their states are unchanged."""
+        return [table.index for table in rider_tables if self._names[table.index]]
+
     def revise(self, table: Table, events: list[Event], first: int) -> None:
         """Call when a table has been drawn. The events from index `first` on are from that."""
         if not (names := self._names[table.index]):

@@ -136,7 +136,7 @@ class ClientTimeline:
         living, levels = world.living(), self.predictor.levels
         if levels.applies:
             living = [each for each in living if not levels.has_left(each)]
-        predicted: Overrides = [dict.fromkeys(overrides) for overrides in world.overrides]
+        predicted: Overrides = [dict.fromkeys(ids) if ids else {} for ids in world.overrides]
         for each in living:
             predicted[each.table.index][each.id] = self._shown(each, time, now)
         view.take_prediction(predicted, self.moment, now, time)

@@ -5,7 +5,8 @@ stops being predicted would jump by all that it moves in the time between. That 
 that time, so that it seems to hurry or to slow down, and never to go backward.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Sized
+from itertools import compress
 from typing import NamedTuple
 
 from tickwire.client.error_smoothing import FADE_SECONDS, ErrorSmoother, smoothstep
@@ -53,9 +54,8 @@ class TimelineBlends:
     def begin_frame(self, now: float, time: float, gap: float) -> None:
         """The view is at the tick `time`, and prediction is `gap` seconds ahead of it."""
         self._now, self._time, self._seconds = now, time, max(2 * gap, FADE_SECONDS)
-        if not (any(self._blends) or any(self._newest)):
-            return
-        for blends, newest in zip(self._blends, self._newest, strict=True):
+        for type in _types_in(self._blends, self._newest):
+            blends, newest = self._blends[type], self._newest[type]
             for id in [id for id, blend in blends.items() if blend.is_over(now)]:
                 del blends[id]
             for id in [id for id, each in newest.items() if each.tick <= time]:
@@ -71,20 +71,21 @@ class TimelineBlends:
 
         `interpolated` is given a type and an id, and says how that would be drawn in the past.
         """
-        for type, new in enumerate(predicted):
-            if new.keys() != (old := self._last[type]).keys():
+        for type in _types_in(predicted, self._last):
+            new, old = predicted[type], self._last[type]
+            if new.keys() != old.keys():
                 for id in new.keys() - old.keys():
                     self._start(type, id, new[id], interpolated(type, id))
                 for id in old.keys() - new.keys():
                     self._stop(type, id, receiver, interpolated(type, id))
         self._earlier, self._last = self._last, predicted
-        if not any(self._blends):
-            return predicted
-        return [
-            new
-            | {id: each.apply(at, self._now) for id, each in blends.items() if (at := new.get(id))}
-            for new, blends in zip(predicted, self._blends, strict=True)
-        ]
+        drawn = predicted.copy()
+        for type in _types_in(self._blends):
+            new, blends = predicted[type], self._blends[type].items()
+            drawn[type] = new | {
+                id: each.apply(at, self._now) for id, each in blends if (at := new.get(id))
+            }
+        return drawn
 
     def _start(self, type: int, id: int, predicted: State | None, past: State | None) -> None:
         past = self._not_older(type, id, past)
@@ -116,14 +117,24 @@ class TimelineBlends:
             return newest.state
         return spliced(past, newest.state, [OWNER, *self._shapes[type].stepped_lanes])
 
-    def adjust(self, type: int, states: dict[int, State]) -> None:
-        """Apply the blends to one type's interpolated states."""
-        for id in self._newest[type]:
+    def adjusted(self) -> list[tuple[int, int]]:
+        """The types and ids of the entities whose states `adjust` may change."""
+        types = _types_in(self._blends, self._newest)
+        return [(type, id) for type in types for id in (*self._blends[type], *self._newest[type])]
+
+    def adjust(self, type: int, states: dict[int, State], ids: set[int]) -> None:
+        """Apply the blends to the interpolated states of one type's entities with these ids."""
+        for id in ids.intersection(self._newest[type]) if self._newest[type] else ():
             if id not in self._last[type] and (state := self._not_older(type, id, states.get(id))):
                 states[id] = state
         for id, blend in self._blends[type].items():
             if id in states:
                 states[id] = blend.apply(states[id], self._now)
+
+
+def _types_in(*by_type: Sequence[Sized]) -> list[int]:
+    """The types for which any of these lists has an entry."""
+    return sorted({type for each in by_type for type in compress(range(len(each)), each)})
 
 
 def _continued(layout: Layout, earlier: State | None, last: State) -> State:

@@ -1,6 +1,7 @@
 """The client's view: the world that the user draws, and the events that its changes give."""
 
 from contextlib import AbstractContextManager
+from itertools import compress
 from typing import Any
 
 from tickwire.client.carrier_blends import CarrierBlends
@@ -12,6 +13,7 @@ from tickwire.client.roles import ViewRole
 from tickwire.client.timeline_blends import Overrides, TimelineBlends
 from tickwire.codec.lanes import State
 from tickwire.game.events import Changed, Despawned, Event, Spawned, expect_change
+from tickwire.game.handles import id_of
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.player_fields import with_players
@@ -33,6 +35,7 @@ class View(InterpolatedStore):
     ) -> None:
         self.receiver, self._lock = SnapshotReceiver(schema), lock
         super().__init__(schema, role, game, Access.REFUSE, self.receiver.tracks)
+        self._draw_from(self.receiver)
         role.players.store = self
         self.events: list[Event] = []
         self.predicted_cells = PredictedCells(schema)
@@ -47,17 +50,24 @@ class View(InterpolatedStore):
         self._rider_changes = RiderChanges(self, self._carrier_blends)
         self._predicted_before = self.overrides
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
+        constrained = [table for table in self.tables if hasattr(table.shape.cls, "constrain")]
+        self._with_game_code = {table.index for table in constrained + self._reckoned}
         self._on_path: dict[int, State] = {}
         """For dead reckoning: each entity's state on the last frame, without its fade."""
+        self._adjusted: list[tuple[int, int]] = []
+        """The types and ids of the entities that the last frame did not draw from tracks alone."""
         self._referring = [
             [field.name for field in shape.declared_at(shape.referring)] for shape in schema.shapes
         ]
-        self._referred: list[dict[int, list[Any]]] = [{} for _ in self.tables]
-        """This has, by type and id, what each entity's reference fields held on the last frame."""
+        self._referred: dict[int, list[Any]] = {}
+        """By id, what each entity's reference fields held when it was last loaded."""
+        self._reloaded: list[list[int]] = [[] for _ in self.tables]
+        """By type, the ids of the entities with references that are being loaded."""
 
     def follow(self, receiver: SnapshotReceiver) -> None:
         """Draw from another server's snapshots. An entity that both have stays the same object."""
-        self.receiver, self._tracks = receiver, receiver.tracks
+        self.receiver = receiver
+        self._draw_from(receiver)
         self.moment, self._fades, self.predicted_cells = None, {}, PredictedCells(self.schema)
         self.reconciled = {}
 
@@ -71,7 +81,8 @@ class View(InterpolatedStore):
 
     def change_zone(self, receiver: SnapshotReceiver, now: float) -> None:
         """Draw from another zone, and smooth over the tick or so by which its entities differ."""
-        self.receiver, self._tracks = receiver, receiver.tracks
+        self.receiver = receiver
+        self._draw_from(receiver)
         if self.moment is not None:
             self.fade_all(self.moment, now)
 
@@ -82,7 +93,7 @@ class View(InterpolatedStore):
                 if id not in self.overrides[table.index]:
                     self._fades.pop(id, None)
                     self._blends.cancel(table.index, id)
-                    if state := self._interpolated(table.index, id, moment):
+                    if (state := self._interpolated(table.index, id, moment)) and state != shown:
                         self._fades[id] = ErrorSmoother(table.shape.layout)
                         self._fades[id].hide(shown, state, now)
 
@@ -110,30 +121,50 @@ class View(InterpolatedStore):
         self._on_path = {}
         self._fades = {id: fade for id, fade in self._fades.items() if not fade.is_over(now)}
         self.role.tick = int(moment.time)
+        adjusted = self._find_adjusted()
+        for type, id in adjusted + self._adjusted:
+            self._drawn[type].pending.add(id)
+        self._adjusted = adjusted
         self.look(moment)
-        for table in self.tables if eager else self.tables[:1]:
-            self._draw(table)
+        if eager:
+            self._draw_all(self._rider_changes.types(self.rider_tables))
+        else:
+            self._draw(self.tables[0])
+
+    def _find_adjusted(self) -> list[tuple[int, int]]:
+        found = self._blends.adjusted() + self.predicted_cells.holders()
+        for by_type in (self.overrides, self._carrier_blends.active):
+            for type in compress(range(len(by_type)), by_type):
+                found += [(type, id) for id in by_type[type]]
+        for id in self._fades:
+            if (replica := self.receiver.replicas.get(id)) is not None:
+                found.append((replica.type, id))
+        return found
 
     def _converge(self, last: ViewTime) -> None:
         """Fade out the jump that a late dead reckoning fix makes in an entity's drawn path."""
         for table in self._reckoned:
-            for id, track in self.receiver.tracks[table.index].items():
-                drawn = self._on_path.get(id)
-                revised = drawn and self.interpolators[table.index].drawn(track, last)
-                if (
-                    drawn
-                    and revised
-                    and any(drawn[at] != revised[at] for at in track.layout.gliding)
-                ):
-                    fade = self._fades.setdefault(id, ErrorSmoother(track.layout))
+            type, tracks = table.index, self.receiver.tracks[table.index]
+            if type in self._stale:
+                continue
+            ids = {replica.id for replica in self.receiver.recent[type].since(last.before)}
+            for id in (ids | self._drawn[type].pending) - self.overrides[type].keys():
+                track, drawn = tracks.get(id), self._on_path.get(id)
+                if drawn is None and id not in self._predicted_before[type]:
+                    drawn = self._shown[type].get(id)  # It was at rest.
+                revised = track and drawn and self.interpolators[type].drawn(track, last)
+                layout = table.shape.layout
+                if drawn and revised and any(drawn[at] != revised[at] for at in layout.gliding):
+                    fade = self._fades.setdefault(id, ErrorSmoother(layout))
                     fade.hide(drawn, revised, self._now)
 
-    def _fill(self, table: Table, moment: ViewTime) -> None:
-        before, first_event = self._shown[table.index], len(self.events)
-        super()._fill(table, moment)
-        if table in self.rider_tables:
+    def _fill(self, table: Table, moment: ViewTime) -> dict[int, State]:
+        first_event = len(self.events)
+        before = super()._fill(table, moment)
+        if table.carriers is not None and table.carriers.in_use:
             self._blend_carriers(table, before)
             self._rider_changes.revise(table, self.events, first_event)
+        return before
 
     def _blend_carriers(self, table: Table, before: dict[int, State]) -> None:
         """Prediction draws its own entities' changes of carrier smoothly, and needs no help."""
@@ -142,18 +173,18 @@ class View(InterpolatedStore):
         smooth -= self._carrier_blends.active[type].keys()
         changed = {
             id: converter.cells_in(old)
-            for id, state in shown.items()
-            if (old := before.get(id)) and old[-1] != state[-1] and id not in smooth
+            for id, old in before.items()
+            if old and id in shown and old[-1] != shown[id][-1] and id not in smooth
         }
         for id, cells in self._carrier_blends.apply(table, changed, self._now).items():
             shown[id] = converter.with_cells(shown[id], cells)
 
-    def _adjust(self, table: Table, states: dict[int, State]) -> None:
-        if table in self._reckoned:
+    def _adjust(self, table: Table, states: dict[int, State], ids: set[int]) -> None:
+        if isinstance(table.shape.motion, DeadReckoning):
             self._on_path |= states
-        for id in self._fades.keys() & states.keys():
+        for id in self._fades.keys() & states.keys() if self._fades else ():
             states[id] = self._fades[id].apply(states[id], self._now)
-        self._blends.adjust(table.index, states)
+        self._blends.adjust(table.index, states, ids)
         if table.shape.grids:
             self.predicted_cells.apply(table.index, states, self.time)
 
@@ -173,8 +204,8 @@ class View(InterpolatedStore):
     def recall(self, replica: Replica) -> Any:
         """An entity that has left the view, with the last state that arrived."""
         # It is back in its table for a moment. A list that was drawn just then would keep it.
-        for table in self.tables:
-            self._draw(table)
+        if self._stale:
+            self._draw_all(self._rider_changes.types(self.rider_tables))
         table = self.tables[replica.type]
         entity = self.create(table, replica.id)
         table.load(entity, replica.layout.dequantise(replica.last))
@@ -186,13 +217,13 @@ class View(InterpolatedStore):
         """With `tuning.eager` off, this is called between frames, when a type is first read."""
         if table.index not in self._stale:
             return
-        if hasattr(table.shape.cls, "constrain") or table in self._reckoned:
+        if table.index in self._with_game_code:
             with self._lock:  # Drawing these runs game code.
                 super()._draw(table)
         else:
             super()._draw(table)
-        if names := self._referring[table.index]:
-            self._note_references(table, names)
+        if self._reloaded[table.index]:
+            self._note_references(table)
         if table is self.player_table:
             self.events[:] = with_players(self.events, self._listed)
 
@@ -200,22 +231,27 @@ class View(InterpolatedStore):
         with self._lock:
             super()._set_up(copies)
 
-    def _note_references(self, table: Table, names: list[str]) -> None:
+    def _note_references(self, table: Table) -> None:
         """A reference changes when its target comes or goes, though its own state does not."""
-        before, self._referred[table.index] = self._referred[table.index], {}
-        for id in self._shown[table.index]:
+        names, ids = self._referring[table.index], self._reloaded[table.index]
+        self._reloaded[table.index] = []
+        for id in ids:
             entity = self.entities[id] if table.index else self._game
-            values = self._referred[table.index][id] = [getattr(entity, name) for name in names]
-            pairs = zip(names, before.get(id, values), values, strict=True)
+            values = [getattr(entity, name) for name in names]
+            before, self._referred[id] = self._referred.get(id, values), values
+            pairs = zip(names, before, values, strict=True)
             self.events += [Changed(entity, *each) for each in pairs if each[1] != each[2]]
 
     def _on_membership(self, left: list[Any], came: list[Any]) -> None:
         for entity in left:
+            self._referred.pop(entity.id, None)
             replica = self.receiver.replicas.get(entity.id)
             self.events.append(Despawned(entity, replica is not None and replica.hidden))
         self.events += map(Spawned, came)
 
     def _load(self, table: Table, entity: Any, state: State, before: State | None) -> None:
+        if self._referring[table.index]:
+            self._reloaded[table.index].append(id_of(entity))
         lanes = table.shape.layout.steps_between(before, state) if before else None
         if not lanes:
             table.load(entity, state)

@@ -1,22 +1,35 @@
 # setup.py: -O2
 cimport cython
 
-from tickwire.game.columns cimport Column
+from tickwire.game.columns cimport Column, WrittenRows
 from tickwire.game.schema.list_audit cimport Audit
 
-cdef int _WRITE
+cdef int _WRITE, _POLLS_PER_CHECK
 cdef Py_ssize_t MAX_VALUE_BYTES
 
 
 @cython.final
 cdef class FieldLink:
     cdef bint is_changed, is_whole
-    cdef int access
+    cdef int access, polls
+    cdef Py_ssize_t row
+    cdef BlobColumn column
+    cpdef note_change(self)
     cdef object blob, copy, lookups
     cdef readonly object latest, encoded
 
 
+@cython.final
+cdef class CollectionReferences:
+    cdef readonly dict due
+    cdef object _names, _entities, _players
+    @cython.locals(link=FieldLink)
+    cpdef prune(self)
+
+
 cdef class BlobColumn(Column):
+    cdef CollectionReferences _references
+    cdef readonly dict polled
     cdef list _values, _links, _seen
     cdef bint _is_text, refers, _mutable, _exact
     cdef object _frozen
@@ -29,8 +42,21 @@ cdef class BlobColumn(Column):
     cdef bint try_write(self, Py_ssize_t row, value) except -1
     @cython.locals(link=FieldLink)
     cdef bint has_changed(self, Py_ssize_t row) except -1
+    @cython.locals(link=FieldLink, row=Py_ssize_t, at=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
+    @cython.locals(link=FieldLink)
+    cdef release(self, Py_ssize_t row)
+    cdef note_write(self, FieldLink link)
+    cdef _start_polling(self, FieldLink link)
+    @cython.locals(link=FieldLink)
+    cdef poll(self, list handles)
+    cdef _stop_polling(self, FieldLink link)
+    cdef prune(self, FieldLink link, names)
+    cdef bint try_encoding(self, Py_ssize_t row) except -1
+    @cython.locals(link=FieldLink)
+    cdef list referred_ids(self, Py_ssize_t row)
     @cython.locals(link=FieldLink, row=Py_ssize_t)
-    cdef mark_changes(self, unsigned char[::1] marks)
+    cpdef rearrange(self, rows, Py_ssize_t capacity)
     @cython.locals(link=FieldLink)
     cdef _blob(self, Py_ssize_t row)
     @cython.locals(link=FieldLink)

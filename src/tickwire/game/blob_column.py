@@ -1,24 +1,36 @@
 # cython: wraparound=False
-"""The column of a field whose size varies, such as text, a collection or a grid."""
+"""The column of a field whose size varies, such as text, a collection or a grid.
+
+A value tells its column when it changes. One that C code can change without its knowing is *polled*
+instead, from when its field is read or written until the game no longer holds it.
+"""
 
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.columns import Column
+from tickwire.game.columns import Column, WrittenRows
+from tickwire.game.referrers import ReferrerIndex
 from tickwire.game.schema.composite import may_update
 from tickwire.game.schema.exact_blobs import exact_blob
+from tickwire.game.schema.held_values import audit_wholly, is_held
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit
 from tickwire.game.schema.text_kinds import Text
 
 _WRITE = int(Access.WRITE)
+_POLLS_PER_CHECK = 16
+"""After so many polls of a value that has not been read, it is checked for being held."""
 
 
 class FieldLink:
     """The `Link` of a field's whole value, which also keeps its last blob."""
 
-    def __init__(self) -> None:
+    def __init__(self, column: "BlobColumn", row: int) -> None:
+        self.column, self.row = column, row
+        """The row is -1 once the entity has left its table."""
         self.is_changed, self.access = True, _WRITE
+        self.polls = -1
+        """How often it has been polled since it was last read, or -1 if it is not polled."""
         self.blob: Any = None
         self.copy: Any = None
         """For a short list of plain items, the copy that it is audited against."""
@@ -36,6 +48,43 @@ class FieldLink:
 
     def note_change(self) -> None:
         self.is_changed = True
+        if self.row >= 0:
+            self.column.note_write(self)
+
+
+class CollectionReferences:
+    """Knows which values of a store refer to what, and takes out of them what has gone."""
+
+    def __init__(self, names: IdResolver) -> None:
+        self.due: dict[FieldLink, None] = {}
+        """The values that have changed since they were last pruned."""
+        self._names = names
+        self._entities, self._players = ReferrerIndex(), ReferrerIndex()
+
+    def note_despawn(self, id: int) -> None:
+        if id in self._entities.by_id:
+            self.due.update(dict.fromkeys(self._entities.by_id[id]))
+
+    def note_player_left(self) -> None:
+        for id, links in self._players.by_id.items():
+            if self._names.player(id) is None:
+                self.due.update(dict.fromkeys(links))
+
+    def forget(self, link: FieldLink) -> None:
+        self.due.pop(link, None)
+        self._entities.file(link, ())
+        self._players.file(link, ())
+
+    def prune(self) -> None:
+        """Call at the end of each tick."""
+        for link in list(self.due):
+            lookups = _Lookups(self._names)
+            link.column.prune(link, lookups)
+            self._entities.file(link, [id for id, it in lookups.entities.items() if it is not None])
+            self._players.file(link, [id for id, it in lookups.players.items() if it is not None])
+            # A value that has changed tells of no more changes until it has been encoded.
+            if link.column.try_encoding(link.row):
+                del self.due[link]
 
 
 class _Lookups:
@@ -43,22 +92,22 @@ class _Lookups:
 
     def __init__(self, names: IdResolver) -> None:
         self._names = names
-        self._entities: dict[int, Any] = {}
-        self._players: dict[int, Any] = {}
+        self.entities: dict[int, Any] = {}
+        self.players: dict[int, Any] = {}
 
     def entity(self, id: int) -> Any:
-        found = self._entities[id] = self._names.entity(id)
+        found = self.entities[id] = self._names.entity(id)
         return found
 
     def player(self, id: int) -> Any:
-        found = self._players[id] = self._names.player(id)
+        found = self.players[id] = self._names.player(id)
         return found
 
     def still_hold(self) -> bool:
-        for id, found in self._players.items():
+        for id, found in self.players.items():
             if self._names.player(id) is not found:
                 return False
-        for id, found in self._entities.items():
+        for id, found in self.entities.items():
             if self._names.entity(id) is not found:
                 return False
         return True
@@ -70,8 +119,13 @@ class BlobColumn(Column):
     They are held in lists, since NumPy's arrays hide cycles from the garbage collector.
     """
 
-    def __init__(self, kind: FieldKind) -> None:
-        super().__init__(kind)
+    def __init__(
+        self, kind: FieldKind, written: WrittenRows, references: CollectionReferences | None
+    ) -> None:
+        """Only a store that prunes its collections has `references`."""
+        super().__init__(kind, written)
+        self._references = references if kind.names else None
+        self.polled: dict[FieldLink, None] = {}
         self._is_text = isinstance(kind, Text) and kind.max_length is None
         self.refers, self._mutable = bool(kind.names), kind.is_mutable
         self._audit: Audit | None = kind.quick_audit
@@ -89,23 +143,92 @@ class BlobColumn(Column):
         self._exact = True
         for link in self._links:
             if link is not None and self.kind.is_rounded:
-                link.is_changed, link.encoded = True, None
+                link.encoded = None
+                link.note_change()
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         self._frozen = None
         order, spare = rows.tolist(), [None] * (capacity - len(rows))
         for items in (self._values, self._links, self._seen):
             items[:] = [items[row] for row in order] + spare
+        for row in range(len(order)):
+            link = self._links[row]
+            link.row = row
+
+    def release(self, row: int) -> None:
+        """The entity in this row has left the table."""
+        link = self._links[row]
+        link.row, link.lookups = -1, None
+        self._values[row] = self._links[row] = self._seen[row] = None
+        self.polled.pop(link, None)
+        if self._references is not None:
+            self._references.forget(link)
 
     def read(self, row: int, names: IdResolver) -> Any:
+        if self._audit is not None:
+            self._start_polling(self._links[row])
         return self._values[row]
 
     def write(self, row: int, value: Any) -> None:
         self._values[row], self._frozen, link = value, None, self._links[row]
         if link is None:
-            self._links[row] = FieldLink()
-        else:
-            link.is_changed, link.access = True, _WRITE
+            link = self._links[row] = FieldLink(self, row)
+        link.is_changed, link.access = True, _WRITE
+        self.note_write(link)
+
+    def note_write(self, link: FieldLink) -> None:
+        self.written.add(link.row)
+        if self._audit is not None:
+            self._start_polling(link)
+        if self._references is not None:
+            self._references.due[link] = None
+
+    def _start_polling(self, link: FieldLink) -> None:
+        if link.polls < 0:
+            self.polled[link] = None
+        link.polls = 0
+
+    def poll(self, handles: list[Any]) -> None:
+        """Find the changes that C code has made. `handles` are the table's rows."""
+        unused = []
+        for link in self.polled:
+            link.polls += 1
+            if not self.has_changed(link.row) and link.polls >= _POLLS_PER_CHECK:
+                unused.append(link)
+        for link in unused:
+            structures = (handles[link.row]._tw_place.structures or {}).values()
+            link.polls = 0
+            if not is_held(self.kind, self._values, link.row, structures):
+                self._stop_polling(link)
+
+    def _stop_polling(self, link: FieldLink) -> None:
+        """A poll compares only parts of a long list, so the last one must compare the rest."""
+        try:
+            audit_wholly(self.kind, self._values[link.row])
+        except (TypeError, ValueError):
+            link.note_change()
+        if not link.is_changed:
+            link.polls = -1
+            del self.polled[link]
+
+    def prune(self, link: FieldLink, names: IdResolver) -> None:
+        """Take out of a value its references to what has gone."""
+        value = self._values[link.row]
+        if (pruned := self.kind.pruned(value, names)) is not value:
+            self.write(link.row, pruned)
+
+    def try_encoding(self, row: int) -> bool:
+        """Returns False if the value is unsound. Whoever needs its blob will report that."""
+        try:
+            self._blob(row)
+        except Exception:
+            return False
+        return True
+
+    def referred_ids(self, row: int) -> list[int]:
+        """The ids of the entities that a read-only value was decoded with, found or not."""
+        link = self._links[row]
+        return [] if link.lookups is None else list(link.lookups.entities)
 
     def try_write(self, row: int, value: Any) -> bool:
         if not self._is_text or type(value) is not str:
@@ -127,16 +250,19 @@ class BlobColumn(Column):
             try:
                 self.kind.audit(value)
             except (TypeError, ValueError):
-                link.is_changed = True  # The error comes again when the value is encoded.
+                link.note_change()  # The error comes again when the value is encoded.
         return bool(link.is_changed)
 
-    def mark_changes(self, marks: Any) -> None:
-        for row in range(len(marks)):
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        for at in range(count):
+            row = at if everywhere else self.written.rows[at]
+            if (link := self._links[row]) is None:
+                continue
             # A value may have been changed in place, or encoded between two snapshots.
-            link = self._links[row]
             now = link.blob if self._mutable else self._values[row]
-            if now is not self._seen[row] or (self._mutable and self.has_changed(row)):
-                marks[row], self._seen[row] = 1, now
+            if now is not self._seen[row] or (self._mutable and link.is_changed):
+                self._seen[row] = now
+                self.written.mark(row)
 
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self._blob(row))
@@ -222,6 +348,7 @@ class BlobColumn(Column):
         self._values[row], self._frozen = value, None
         link.copy = link.encoded = link.lookups = None
         link.blob, link.latest, link.is_changed, link.access = blob, blob, False, access
+        self.note_write(link)
 
     def freeze(self, count: int) -> Any:
         if self._frozen is None or self._mutable:

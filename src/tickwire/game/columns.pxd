@@ -5,11 +5,31 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
 
 cdef object _MINUS_SMALL, _SMALL
+cdef unsigned char _UNWRITTEN, _WRITTEN, _CHANGED
+cdef int _SORTED_SHARE, _EXPOSED_TICKS
+
+
+@cython.final
+cdef class WrittenRows:
+    cdef Py_ssize_t count
+    cdef Py_ssize_t[::1] rows, marked
+    cdef unsigned char[::1] _states
+    cdef object _state_array, _row_array
+    cdef inline int add(self, Py_ssize_t row) except -1
+    cdef inline int mark(self, Py_ssize_t row) except -1
+    @cython.locals(found=Py_ssize_t, at=Py_ssize_t, row=Py_ssize_t, is_dense=bint)
+    cdef Py_ssize_t take_marked(self, Py_ssize_t length) except -1
 
 
 cdef class Column:
     cdef readonly object kind, cells, kept, seen
     cdef readonly bint exposed, is_cached
+    cdef WrittenRows written
+    cdef object _lent
+    cdef int _ticks_unused
+    cpdef rearrange(self, rows, Py_ssize_t capacity)
+    cdef expose(self)
+    cdef bint end_exposure(self) except -1
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
@@ -19,7 +39,7 @@ cdef class Column:
     cdef save(self, Py_ssize_t row, list items)
     cdef quantise(self, Py_ssize_t row, list items)
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
-    cdef mark_changes(self, unsigned char[::1] marks)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
     cdef object _raw
     cdef freeze(self, Py_ssize_t count)
@@ -31,6 +51,8 @@ cdef class FloatColumn(Column):
     cdef double[::1] values, _good, _seen
     cdef double low, high
     cdef RealLane _lane
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=double)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
@@ -38,6 +60,8 @@ cdef class FloatColumn(Column):
 cdef class IntColumn(Column):
     cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=i64)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
@@ -50,7 +74,8 @@ cdef class CarrierColumn(IntColumn):
     cdef object _on_first_use
     cdef list _indexes, _pose
     cdef bint converts(self, Py_ssize_t row) except -1
-    cdef _note_use(self)
+    cdef readonly dict rider_rows
+    cdef _add_rider(self, Py_ssize_t row)
     cpdef i64 carrier(self, Py_ssize_t row) except? 1234567
     @cython.locals(column=Column)
     cpdef tuple save_pose(self, Py_ssize_t row)
@@ -68,7 +93,11 @@ cdef class EnumColumn(IndirectColumn):
 
 cdef class BoolColumn(Column):
     cdef unsigned char[::1] _values, _seen
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
 
 
 cdef class RotationColumn(Column):
-    pass
+    cdef double[::1] _values, _seen
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t, cell=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)

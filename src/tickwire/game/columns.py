@@ -3,14 +3,17 @@
 
 The values are in the NumPy array `cells`, and two more arrays run beside it. For numbers, `kept`
 holds the last value that passed its check, because `world.columns` lets the user write to `cells`
-unchecked. `seen` holds the values of the last snapshot, so that changes are found by comparing two
-arrays, however they were made.
+unchecked. `seen` holds the values of the last snapshot.
+
+Every write notes its row in the table's `WrittenRows`, and only those rows are compared with
+`seen`. A column is *exposed* while the user may have its array, and is then compared in every row.
 
 The columns of numbers have methods that read alike. They are not shared, because Cython compiles
 each for the C type of its own array.
 """
 
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -23,18 +26,80 @@ from tickwire.game.schema.number_kinds import Float, Int, Rotation
 
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
+_UNWRITTEN, _WRITTEN, _CHANGED = 0, 1, 2
+_SORTED_SHARE = 16
+"""If more than one row in so many has changed, a pass over all rows is quicker than a sort."""
+_EXPOSED_TICKS = 8
+"""A column stays exposed for at least this long, since a game that asks once will ask again."""
+
+
+class WrittenRows:
+    """The rows of one table that have been written to since its changes were last taken."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        """How many of `rows` are in use."""
+        self._resize(np.zeros(0, np.uint8))
+
+    def _resize(self, states: Any) -> None:
+        self._state_array, self._row_array = states, np.zeros(len(states), np.intp)
+        self.marked: Any = view_of(np.zeros(len(states), np.intp))
+        self._states: Any = view_of(states)
+        self.rows: Any = view_of(self._row_array)
+
+    def add(self, row: int) -> int:
+        if self._states[row] == _UNWRITTEN:
+            self._states[row], self.rows[self.count] = _WRITTEN, row
+            self.count += 1
+        return 0
+
+    def mark(self, row: int) -> int:
+        """Note that a row has been found to differ from the last snapshot."""
+        self.add(row)
+        self._states[row] = _CHANGED
+        return 0
+
+    def take_marked(self, length: int) -> int:
+        """Put the marked rows at the start of `marked`, in order, and return how many there are.
+
+        No row then counts as written. `length` is that of the table.
+        """
+        rows, states, found = self.rows, self._states, 0
+        is_dense = self.count * _SORTED_SHARE > length
+        if self.count > 1 and not is_dense:
+            self._row_array[: self.count].sort()
+        for at in range(length if is_dense else self.count):
+            row = at if is_dense else rows[at]
+            if states[row] == _CHANGED:
+                self.marked[found] = row
+                found += 1
+            states[row] = _UNWRITTEN
+        self.count = 0
+        return found
+
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        """Follow the table, which keeps these rows in this order."""
+        states = np.zeros(capacity, np.uint8)
+        states[: len(rows)] = self._state_array[rows]
+        self._resize(states)
+        written = states.nonzero()[0]
+        self.count, self._row_array[: len(written)] = len(written), written
 
 
 class Column:
     """The values of one field for all entities of a type. Each kind of field has a subclass."""
 
-    def __init__(self, kind: FieldKind) -> None:
+    def __init__(self, kind: FieldKind, written: WrittenRows) -> None:
         self.kind: Any = kind
+        self.written = written
         self.exposed, self.is_cached = False, not kind.names
         """Whether the user has been given the array, and whether entities may cache its values."""
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
         self._raw: Any = None
+        self._lent: Any = None
+        """While it is exposed, the array of which all that the user has been given are views."""
+        self._ticks_unused = 0
         self._view()
 
     def rearrange(self, rows: Any, capacity: int) -> None:
@@ -44,8 +109,27 @@ class Column:
             new[: len(rows)] = old[rows]
         self.cells, self.kept, self.seen = arrays
         self.exposed, self.is_cached = False, not self.kind.names
-        self._raw = None
+        self._raw = self._lent = None
         self._view()
+
+    def expose(self) -> Any:
+        """An array of all the cells, to which the user may write."""
+        if not self.exposed:
+            self.exposed, self.is_cached, self._lent = True, False, np.asarray(view_of(self.cells))
+        self._ticks_unused = 0
+        return self._lent
+
+    def end_exposure(self) -> bool:
+        """Call on each tick while it is exposed. Returns True once the user has let go of it."""
+        self._ticks_unused += 1
+        if self._ticks_unused < _EXPOSED_TICKS:
+            return False
+        reference = weakref.ref(self._lent)
+        self._lent = None
+        self._lent = reference()
+        if self._lent is None:
+            self.exposed, self.is_cached = False, True
+        return not self.exposed
 
     def _view(self) -> None:
         """Make typed views of the arrays, after they have been replaced."""
@@ -80,8 +164,11 @@ class Column:
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.write(row, state[at])
 
-    def mark_changes(self, marks: Any) -> None:
-        """Set the byte of each row that has changed since the last call."""
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        """Mark the rows that have changed since the last call.
+
+        It looks at the first `count` rows of the table if `everywhere`, or else of `written`.
+        """
         raise NotImplementedError
 
     def freeze(self, count: int) -> Any:
@@ -121,8 +208,8 @@ class Column:
 class FloatColumn(Column):
     """A column of floats."""
 
-    def __init__(self, kind: Float) -> None:
-        super().__init__(kind)
+    def __init__(self, kind: Float, written: WrittenRows) -> None:
+        super().__init__(kind, written)
         self._lane, self.low = kind.lane, kind.low
         self.high = math.nextafter(kind.high, kind.low) if kind.wraps else kind.high
 
@@ -136,6 +223,7 @@ class FloatColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
+        self.written.add(row)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -147,6 +235,7 @@ class FloatColumn(Column):
         if not self.low <= number <= self.high:
             return False
         self.values[row] = self._good[row] = number
+        self.written.add(row)
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -155,11 +244,13 @@ class FloatColumn(Column):
     def steps(self, row: int) -> int:
         return self._lane.steps(self.values[row])
 
-    def mark_changes(self, marks: Any) -> None:
-        values, seen = self.values, self._seen
-        for row in range(len(marks)):
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        values, seen, written = self.values, self._seen, self.written
+        for at in range(count):
+            row = at if everywhere else written.rows[at]
             if values[row] != seen[row]:
-                marks[row], seen[row] = 1, values[row]
+                seen[row] = values[row]
+                written.mark(row)
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
         values, good, low, high, found = self.values, self._good, self.low, self.high, []
@@ -177,8 +268,8 @@ class FloatColumn(Column):
 class IntColumn(Column):
     """A column of 64-bit integers."""
 
-    def __init__(self, kind: FieldKind) -> None:
-        super().__init__(kind)
+    def __init__(self, kind: FieldKind, written: WrittenRows) -> None:
+        super().__init__(kind, written)
         self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
 
     def _view(self) -> None:
@@ -191,6 +282,7 @@ class IntColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
+        self.written.add(row)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -202,6 +294,7 @@ class IntColumn(Column):
         if not self._least <= number <= self._most:
             return False
         self.values[row] = self._good[row] = number
+        self.written.add(row)
         return True
 
     def steps(self, row: int) -> int:
@@ -213,22 +306,27 @@ class IntColumn(Column):
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.values[row] = self._good[row] = state[at]
+        self.written.add(row)
 
-    def mark_changes(self, marks: Any) -> None:
-        values, seen = self.values, self._seen
-        for row in range(len(marks)):
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        values, seen, written = self.values, self._seen, self.written
+        for at in range(count):
+            row = at if everywhere else written.rows[at]
             if values[row] != seen[row]:
-                marks[row], seen[row] = 1, values[row]
+                seen[row] = values[row]
+                written.mark(row)
 
 
 class CarrierColumn(IntColumn):
     """The id of each entity's carrier. It also reads and writes the cells of their poses."""
 
-    def __init__(self, kind: FieldKind) -> None:
-        super().__init__(kind)
+    def __init__(self, kind: FieldKind, written: WrittenRows) -> None:
+        super().__init__(kind, written)
         self.in_use = False
         """Whether the table has ever had a rider."""
         self.world_arrays: Any = None
+        self.rider_rows: dict[int, set[int]] = {}
+        """By the id of a carrier, the rows of its riders."""
 
     def join(self, by_name: dict[str, Column], converter: Any, on_first_use: Any) -> None:
         """`by_name` has all the columns of its table, in order."""
@@ -245,15 +343,33 @@ class CarrierColumn(IntColumn):
         """Whether the pose in this row must be read and written through `riders`."""
         return self.in_use and (self.values[row] != 0 or self.world_arrays is not None)
 
-    def _note_use(self) -> None:
+    def _find_riders(self) -> None:
+        self.rider_rows = {}
+        for row in self.cells.nonzero()[0].tolist():
+            self._add_rider(row)
+
+    def _add_rider(self, row: int) -> None:
+        self.rider_rows.setdefault(self.values[row], set()).add(row)
         if not self.in_use:
             self.in_use = True
             self._on_first_use()
 
     def write(self, row: int, value: Any) -> None:
-        self.values[row] = self._good[row] = value
+        before = self.values[row]
+        IntColumn.write(self, row, value)
+        if self.values[row] == before:
+            return
+        if before:
+            self.rider_rows[before].remove(row)
+            if not self.rider_rows[before]:
+                del self.rider_rows[before]
         if self.values[row]:
-            self._note_use()
+            self._add_rider(row)
+
+    def rearrange(self, rows: Any, capacity: int) -> None:
+        Column.rearrange(self, rows, capacity)
+        if self.rider_rows:
+            self._find_riders()
 
     def try_write(self, row: int, value: Any) -> bool:
         return False
@@ -263,8 +379,8 @@ class CarrierColumn(IntColumn):
 
     def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
         has_changed = Column.thaw(self, frozen, names, access)
-        if has_changed and frozen.strip(b"\0"):
-            self._note_use()
+        if has_changed:
+            self._find_riders()
         return has_changed
 
     def save_pose(self, row: int) -> State:
@@ -288,6 +404,7 @@ class IndirectColumn(IntColumn):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = self.kind.to_cell(value)
+        self.written.add(row)
 
     def try_write(self, row: int, value: Any) -> bool:
         return False
@@ -296,8 +413,8 @@ class IndirectColumn(IntColumn):
 class EnumColumn(IndirectColumn):
     """A column of enum members, each stored as its position in the enum."""
 
-    def __init__(self, kind: EnumKind) -> None:
-        super().__init__(kind)
+    def __init__(self, kind: EnumKind, written: WrittenRows) -> None:
+        super().__init__(kind, written)
         self._members = kind.members
 
     def read(self, row: int, names: IdResolver) -> Any:
@@ -307,6 +424,7 @@ class EnumColumn(IndirectColumn):
         for cell in range(len(self._members)):
             if self._members[cell] is value:
                 self.values[row] = self._good[row] = cell
+                self.written.add(row)
                 return True
         return False
 
@@ -323,11 +441,13 @@ class BoolColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self._values[row] = 1 if value else 0
+        self.written.add(row)
 
     def try_write(self, row: int, value: Any) -> bool:
         if value is not True and value is not False:
             return False
         self._values[row] = 1 if value is True else 0
+        self.written.add(row)
         return True
 
     def steps(self, row: int) -> int:
@@ -336,11 +456,13 @@ class BoolColumn(Column):
     def save(self, row: int, items: list[Any]) -> None:
         items.append(self._values[row] != 0)
 
-    def mark_changes(self, marks: Any) -> None:
-        values, seen = self._values, self._seen
-        for row in range(len(marks)):
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        values, seen, written = self._values, self._seen, self.written
+        for at in range(count):
+            row = at if everywhere else written.rows[at]
             if values[row] != seen[row]:
-                marks[row], seen[row] = 1, values[row]
+                seen[row] = values[row]
+                written.mark(row)
 
 
 class RotationColumn(Column):
@@ -351,6 +473,7 @@ class RotationColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.cells[row] = self.kept[row] = value
+        self.written.add(row)
 
     def save(self, row: int, items: list[Any]) -> None:
         items.extend(self.cells[row].tolist())
@@ -361,10 +484,18 @@ class RotationColumn(Column):
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.write(row, state[at : at + 4])
 
-    def mark_changes(self, marks: Any) -> None:
-        cells, seen = self.cells[: len(marks)], self.seen[: len(marks)]
-        np.asarray(marks)[(cells != seen).any(axis=1)] = 1
-        seen[:] = cells
+    def _view(self) -> None:
+        self._values: Any = view_of(self.cells.reshape(-1))
+        self._seen: Any = view_of(self.seen.reshape(-1))
+
+    def mark_changes(self, count: int, everywhere: bool) -> None:
+        values, seen, written = self._values, self._seen, self.written
+        for at in range(count):
+            row = at if everywhere else written.rows[at]
+            for cell in range(4 * row, 4 * row + 4):
+                if values[cell] != seen[cell]:
+                    seen[cell] = values[cell]
+                    written.mark(row)
 
     def valid(self, cells: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -376,13 +507,13 @@ class RotationColumn(Column):
         return usable
 
 
-def column_for(kind: FieldKind) -> Column:
+def column_for(kind: FieldKind, written: WrittenRows) -> Column:
     """The column for a kind whose size is fixed."""
     if isinstance(kind, Float):
-        return FloatColumn(kind)
+        return FloatColumn(kind, written)
     if isinstance(kind, EnumKind) and not kind.flags:
-        return EnumColumn(kind)
+        return EnumColumn(kind, written)
     if kind.indirect:
-        return IndirectColumn(kind)
+        return IndirectColumn(kind, written)
     plain = {Int: IntColumn, Bool: BoolColumn, Rotation: RotationColumn}
-    return plain[type(kind)](kind)
+    return plain[type(kind)](kind, written)

@@ -107,7 +107,7 @@ def write_field(table: Table, entity: Any, field: Field, data: Any, names: IdRes
             members = {f"{kind.cls.__name__}.{each}" for each in part}
             store.hide(id, name, HiddenParts(part, set(), members))
         elif is_entity_reference(kind):
-            table.by_name[name].cells[row_of(entity)] = part
+            table.set_reference(entity, name, part)
         else:
             setattr(entity, name, from_json(kind, part, names))
             if kind.lanes[0].blob:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.blob_column import CollectionReferences
 from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
 from tickwire.game.field_filter import OtherGroupWarning, Wanted, entities_with, tables_with
@@ -17,9 +18,8 @@ from tickwire.game.riders import StoredPose, carrier_id, riders_of, set_carrier,
 from tickwire.game.role import Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.kinds import Access
-from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.schema import Schema
-from tickwire.game.table import Table
+from tickwire.game.table import Table, in_id_order, settle_tables
 from tickwire.game.world import World
 
 GAME_ID = 0
@@ -34,6 +34,9 @@ class Store:
     other_group_warning: OtherGroupWarning | None = None
     """Only a store that has every group's entities has one."""
 
+    _references: CollectionReferences | None = None
+    """Only a store that decides what is true takes what has gone out of its collections."""
+
     def __init__(self, schema: Schema, role: Role, game: Any, access: Access) -> None:
         self.schema = schema
         self.role = role
@@ -43,7 +46,7 @@ class Store:
         self.gone_carriers: dict[int, StoredPose] = {}
         """By id, the last world pose of each entity that has left while others still ride on it."""
         self.tables = [
-            Table(shape, index, self, self.rider_tables)
+            Table(shape, index, self, self.rider_tables, self._references)
             for index, shape in enumerate(schema.shapes)
         ]
         self.entity_tables = self.tables[1 : 1 + len(schema.entity_shapes)]
@@ -107,7 +110,7 @@ class Store:
         return self.role.player(id)
 
     def all(self, cls: type) -> list[Any]:
-        return _in_id_order(self.family(cls))
+        return in_id_order(self.family(cls))
 
     def matching(self, cls: type, wanted: Wanted) -> list[Any]:
         """As `all`, but only the entities whose fields have these values."""
@@ -118,11 +121,7 @@ class Store:
 
     def owned(self, player: Player, cls: type) -> list[Any]:
         """A player's entities of this type or its subclasses, in id order."""
-        found = []
-        for table in self.family(cls):
-            owners = table.by_name["owner"].cells[: len(table.rows)]
-            found += [table.rows[row] for row in (owners == player.id).nonzero()[0].tolist()]
-        return sorted((entity for entity in found if entity is not None), key=id_of)
+        return _owned(player, self.family(cls))
 
     def is_record(self, thing: Any) -> bool:
         """Whether this holds a player's fields, and so must not be shown to game code."""
@@ -261,6 +260,7 @@ class AuthorityStore(Store):
     """The world that decides what is true: a server's, or a peer's. It gives out the ids."""
 
     def __init__(self, schema: Schema, role: Role, game: Any) -> None:
+        self._references: CollectionReferences = CollectionReferences(self)
         super().__init__(schema, role, game, Access.WRITE)
         self.spawned: list[Any] = [game]
         self.despawned: list[Any] = []
@@ -274,7 +274,8 @@ class AuthorityStore(Store):
         """By id and leaf, undeclared members, and entities that are not here but `may_appear`."""
         self.undeclared_ids: set[int] = set()
         """The saved entities whose types this release of the game does not have."""
-        self._gone: set[str] = set()
+        self._has_lost_player = False
+        self._tables_having: dict[str, list[Table]] = {}
         if (warning := OtherGroupWarning(schema)).fields:
             self.other_group_warning = warning
 
@@ -293,7 +294,7 @@ class AuthorityStore(Store):
                 self.release_riders(live)
             self.remove(live)
             self.despawned.append(live)
-            self._gone.update(cls.__name__ for cls in type(live).__mro__)
+            self._references.note_despawn(entity.id)
             if self.leftovers or self.hidden:
                 self.leftovers.pop(entity.id, None)
                 self.hidden.pop(entity.id, None)
@@ -311,7 +312,11 @@ class AuthorityStore(Store):
             self.hidden[id] = hidden
 
     def having(self, method: str) -> list[Any]:
-        return _in_id_order([t for t in self.tables[1:] if hasattr(t.shape.cls, method)])
+        """The entities whose types have this method, in id order."""
+        if method not in self._tables_having:
+            tables = [table for table in self.tables[1:] if hasattr(table.shape.cls, method)]
+            self._tables_having[method] = tables
+        return in_id_order(self._tables_having[method])
 
     def ensure_record(self, player: Player) -> None:
         """Give a seated player a record, if players have fields and this one has none."""
@@ -353,31 +358,30 @@ class AuthorityStore(Store):
         self.players.remove(player)
 
     def _despawn_owned(self, player: Player, is_kept: Callable[[Any], bool]) -> None:
-        owned = [entity for entity in _in_id_order(self.tables[1:]) if entity.owner is player]
+        owned = [entity for entity in _owned(player, self.tables[1:]) if entity.owner is player]
         self.put_away.put_away(player, filter(is_kept, owned))
         for entity in owned:
             self.despawn(entity)
-        self._gone.add(PLAYER)
+        self._has_lost_player = True
 
     def settle(self) -> list[str]:
         """End a tick. Returns a line for each bad write through `columns`, now undone."""
-        problems = []
-        if self.rider_tables:
+        if self.rider_tables and any(each.carriers.world_arrays for each in self.rider_tables):
             for table in self.tables:  # A carrier's place must be sound before a rider's is read.
                 table.audit(0, len(table.rows))
             self.refresh_world_arrays(take_writes=True)
-        for table in self.tables:
-            table.audit(0, len(table.rows))
-            table.tidy()
-            problems += table.rejected
-            table.rejected.clear()
-            table.drop_references(self._gone)
-        self._gone.clear()
+        problems = settle_tables(self.tables)
+        if self._has_lost_player:
+            self._has_lost_player = False
+            self._references.note_player_left()
+            for table in self.tables:
+                table.drop_players()
+        if self._references.due:
+            self._references.prune()
         self.new_copies.clear()  # Any that are left could not be loaded.
         return problems
 
 
-def _in_id_order(tables: list[Table]) -> list[Any]:
-    if len(tables) == 1:
-        return tables[0].entities()
-    return sorted((e for table in tables for e in table.entities()), key=id_of)
+def _owned(player: Player, tables: list[Table]) -> list[Any]:
+    owned = [entity for table in tables for entity in table.rows_with("owner", player.id)]
+    return sorted(owned, key=id_of)

@@ -1,9 +1,10 @@
 cimport cython
 
-from tickwire.codec.lanes cimport Layout
 from tickwire.game.blob_column cimport BlobColumn
-from tickwire.game.columns cimport CarrierColumn, Column
+from tickwire.game.columns cimport CarrierColumn, Column, WrittenRows
 from tickwire.game.handles cimport Handle, StoragePlace
+
+cdef Py_ssize_t _FEW_HOLES
 
 
 @cython.final
@@ -17,7 +18,11 @@ cdef class Table:
     cdef list _sent, _watched, _referring, _starts, _is_referring_blob
     cdef Py_ssize_t _capacity, _holes
     cdef long long _last_id
-    cdef bint _sorted, _has_referring_blobs
+    cdef list _blobs, _polled_each_tick, _polled_each_snapshot, _exposed, _gliding, _in_order
+    cdef WrittenRows written
+    cdef bint _sorted, _is_all_written
+    cdef readonly bint has_referring_blobs
+    cpdef list entities(self)
     cdef bytes _ids
     @cython.locals(handle=Handle)
     cpdef bytes ids(self)
@@ -29,9 +34,8 @@ cdef class Table:
     cpdef forget_values(self, list columns)
     @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef add(self, Handle handle)
-    @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
+    @cython.locals(place=StoragePlace, column=Column, blobs=BlobColumn, index=Py_ssize_t)
     cpdef remove(self, Handle handle)
-    @cython.locals(row=Py_ssize_t, id=cython.longlong)
     cpdef list riders(self, long long carrier)
     @cython.locals(handle=Handle, row=Py_ssize_t)
     cdef _rearrange(self)
@@ -39,14 +43,21 @@ cdef class Table:
     cpdef tuple save(self, Handle handle)
     @cython.locals(column=Column)
     cpdef tuple quantise(self, Handle handle)
-    @cython.locals(column=Column, marks="unsigned char[::1]")
-    cdef unsigned char[::1] changed(self)
+    @cython.locals(column=Column, blobs=BlobColumn, count=Py_ssize_t, length=Py_ssize_t)
+    cdef Py_ssize_t find_changes(self) except -1
+    @cython.locals(column=Column, blobs=BlobColumn, has_copies=bint)
+    cdef settle(self)
     @cython.locals(column=Column, index=Py_ssize_t)
     cdef int quantise_into(self, Py_ssize_t row, long long[::1] lanes) except -1
     @cython.locals(column=Column)
     cpdef list repair(self, Handle handle, list columns=*)
-    @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t, some_went=bint)
-    cpdef drop_references(self, set gone)
+    @cython.locals(column=Column)
+    cpdef drop_players(self)
+    @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t)
+    cpdef list referred_ids(self, Handle handle)
+    @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
+    cpdef load_gliding(self, Handle handle, tuple state)
+    cpdef set_reference(self, Handle handle, name, id)
     @cython.locals(place=StoragePlace, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
     @cython.locals(column=Column)
@@ -54,12 +65,14 @@ cdef class Table:
     cdef _prune(self, Column column, Handle handle)
     @cython.locals(column=Column)
     cpdef expose(self, name)
-    @cython.locals(layout=Layout, state=tuple, old=tuple)
-    cpdef list load_float_changes(self, dict entities, dict states, dict before, bint leave_all)
     @cython.locals(handle=Handle)
     cpdef list other_than(self, dict ids)
     @cython.locals(column=Column)
     cpdef audit(self, Py_ssize_t start, Py_ssize_t end)
 
 
+@cython.locals(table=Table)
+cpdef list settle_tables(list tables)
+@cython.locals(table=Table, found=list, sources=Py_ssize_t)
+cpdef list in_id_order(list tables)
 cdef _forget_values(StoragePlace place)

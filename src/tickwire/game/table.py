@@ -1,7 +1,8 @@
 """The entities of one type.
 
-Removing an entity leaves a hole, and on a client entities arrive in any order. `tidy` restores the
-rule that rows are dense and in id order; it runs only when someone needs that.
+Removing an entity leaves a hole, and entities can arrive in any order. `tidy` restores the rule
+that rows are dense and in id order. That takes time for every row, so it runs only when someone
+needs it, when the table must grow, or when most of the rows are holes.
 
 On a client, looking up a reference brings its target's table up to date (see `InterpolatedStore`).
 That may be this very table, whose rows then come, go and move. So adding a row looks nothing up,
@@ -16,35 +17,44 @@ from typing import Any, cast
 import numpy as np
 
 from tickwire.codec.lanes import State
-from tickwire.game.blob_column import BlobColumn
-from tickwire.game.columns import CarrierColumn, Column, column_for
+from tickwire.game.blob_column import BlobColumn, CollectionReferences
+from tickwire.game.columns import CarrierColumn, Column, WrittenRows, column_for
 from tickwire.game.handles import Handle, StoragePlace, id_of
 from tickwire.game.pose_converter import PoseConverter
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import ClassShape
 
-_States = dict[int, State]
+_FEW_HOLES = 64
+"""So many holes are never worth tidying away."""
 
 
 class Table:
     """Stores the entities of one type, with a row for each entity and a column for each field."""
 
     def __init__(
-        self, shape: ClassShape, index: int, names: IdResolver, rider_tables: list["Table"]
+        self,
+        shape: ClassShape,
+        index: int,
+        names: IdResolver,
+        rider_tables: list["Table"],
+        references: CollectionReferences | None,
     ) -> None:
         """The table adds itself to `rider_tables` when it first has a rider."""
         self.shape = shape
         self.index = index
+        self.written = written = WrittenRows()
         self.columns: list[Column] = [
-            BlobColumn(field.kind) if field.kind.lanes[0].blob else column_for(field.kind)
+            BlobColumn(field.kind, written, references)
+            if field.kind.lanes[0].blob
+            else column_for(field.kind, written)
             for field in shape.fields
         ]
         self.carriers: Any = None
         self.converter: Any = None
         """A `CarrierColumn` and a `PoseConverter`, if the type can be attached."""
         if shape.pose:
-            self.carriers = self.columns[-1] = CarrierColumn(shape.fields[-1].kind)
+            self.carriers = self.columns[-1] = CarrierColumn(shape.fields[-1].kind, written)
             self.converter = PoseConverter(shape.pose, shape.lanes_of)
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
         if shape.pose:
@@ -57,14 +67,33 @@ class Table:
         self._sent = [self.by_name[field.name] for field in shape.sent]
         self._watched = [self.by_name[field.name] for field in shape.watched]
         self._referring = [column for column in self.columns if column.kind.names]
+        self._blobs = [column for column in self.columns if isinstance(column, BlobColumn)]
+        audited = [column for column in self._blobs if column.kind.is_audited]
+        self._polled_each_tick = [column for column in audited if column.kind.names]
+        self._polled_each_snapshot = [c for c in audited if c in self._watched and not c.kind.names]
+        self._exposed: list[Column] = []
+        self._is_all_written = False
+        """Whether any row may have changed without being noted in `written`."""
         self._is_referring_blob = [bool(f.kind.names) and not f.kind.indirect for f in shape.sent]
-        self._has_referring_blobs = any(self._is_referring_blob)
+        self.has_referring_blobs = any(self._is_referring_blob)
+        self._gliding = [
+            at
+            for at, field in enumerate(shape.sent)
+            if field.kind.lanes[0].real and field.kind.lanes[0].glides
+        ]
         self._starts = [shape.lanes_of[field.name].start for field in shape.sent]
         self._capacity = 0
         self._last_id = -1
         self._holes = 0
         self._sorted = True
         self._ids: bytes | None = None
+        self._in_order: list[Any] | None = None
+        """While the table is untidy, what `entities` last gave, until one comes or goes."""
+
+    @property
+    def count(self) -> int:
+        """How many entities it has."""
+        return len(self.rows) - self._holes
 
     def add(self, handle: Handle) -> None:
         place = handle._tw_place
@@ -77,7 +106,7 @@ class Table:
         place.values = [None] * len(self.columns)
         self.rows.append(handle)
         self.tags.append(None)
-        self._ids = None
+        self._ids = self._in_order = None
         self._sorted = self._sorted and place.id > self._last_id
         self._last_id = max(place.id, self._last_id)
 
@@ -86,26 +115,37 @@ class Table:
         self.audit(place.row, place.row + 1)
         for index, column in enumerate(self.columns):
             place.values[index] = column.read(place.row, self._names)
-        self.rows[place.row] = None
+        for blobs in self._blobs:
+            blobs.release(place.row)
+        self.rows[place.row] = self.tags[place.row] = None
         place.row = -1
         self._holes += 1
-        self._ids = None
+        self._ids = self._in_order = None
 
     def entities(self) -> list[Any]:
         """A new list of the table's entities, in id order."""
         if not self._holes and self._sorted:
             return self.rows.copy()
-        live = [handle for handle in self.rows if handle is not None]
-        return live if self._sorted else sorted(live, key=id_of)
+        if self._in_order is None:
+            self._in_order = [handle for handle in self.rows if handle is not None]
+            if not self._sorted:
+                self._in_order.sort(key=id_of)
+        return self._in_order.copy()
 
     def riders(self, carrier: int) -> list[Any]:
-        """Its entities that are attached to the one with this id, or with 0, to any."""
-        found = []
-        for row in range(len(self.rows) if self.carriers is not None else 0):
-            id = self.carriers.values[row]
-            if id != 0 and (id == carrier or carrier == 0) and self.rows[row] is not None:
-                found.append(self.rows[row])
+        """Its entities that are attached to the one with this id, or with 0 to any, in id order."""
+        if self.carriers is None or (carrier and carrier not in self.carriers.rider_rows):
+            return []
+        by_carrier = self.carriers.rider_rows
+        groups = [by_carrier[carrier]] if carrier else by_carrier.values()
+        found = [self.rows[row] for rows in groups for row in rows if self.rows[row] is not None]
+        found.sort(key=id_of)
         return found
+
+    def rows_with(self, name: str, cell: int) -> list[Any]:
+        """Its entities that have this number in a column, in any order."""
+        rows = (self.by_name[name].cells[: len(self.rows)] == cell).nonzero()[0].tolist()
+        return [self.rows[row] for row in rows if self.rows[row] is not None]
 
     def tidy(self) -> None:
         if self._holes or not self._sorted:
@@ -120,6 +160,9 @@ class Table:
         old_rows = [handle._tw_place.row for handle in self.rows]
         order, self.tags = np.array(old_rows, np.intp), [self.tags[row] for row in old_rows]
         self._capacity = max(8, 2 * len(self.rows))
+        self._is_all_written |= bool(self._exposed)
+        self._exposed, self._in_order = [], None
+        self.written.rearrange(order, self._capacity)
         for column in self.columns:
             column.rearrange(order, self._capacity)
         for row, handle in enumerate(self.rows):
@@ -147,12 +190,40 @@ class Table:
             lanes[index] = column.steps(row)
         return 0
 
-    def changed(self) -> Any:
-        """A byte a row, set if its watched fields may have changed since the last call."""
-        marks = bytearray(len(self.rows))
-        for column in self._watched if self.rows else ():
-            column.mark_changes(marks)
-        return marks
+    def find_changes(self) -> int:
+        """Find the rows whose watched fields may have changed since the last call.
+
+        Returns how many there are. They are the first of `written.marked`, and may be holes.
+        """
+        for blobs in self._polled_each_snapshot:
+            if blobs.polled:
+                blobs.poll(self.rows)
+        count, length = self.written.count, len(self.rows)
+        if not (count or self._exposed or self._is_all_written):
+            return 0
+        for column in self._watched:
+            if column.exposed or self._is_all_written:
+                column.mark_changes(length, True)
+            elif count:
+                column.mark_changes(count, False)
+        self._is_all_written = False
+        return self.written.take_marked(length)
+
+    def settle(self) -> None:
+        """End a tick, in the world that decides what is true."""
+        if self._exposed:
+            self.audit(0, len(self.rows))
+            for column in self._exposed.copy():
+                if column.end_exposure():
+                    self._exposed.remove(column)
+                    self._is_all_written = True
+        if self._holes:
+            has_copies = self.carriers is not None and self.carriers.world_arrays is not None
+            if has_copies or self._holes > max(len(self.rows) // 2, _FEW_HOLES):
+                self._rearrange()
+        for blobs in self._polled_each_tick:
+            if blobs.polled:
+                blobs.poll(self.rows)
 
     def repair(self, handle: Handle, columns: list[Column] | None = None) -> list[Exception]:
         """Revert each value that can no longer be encoded, and return the errors."""
@@ -167,17 +238,32 @@ class Table:
                 _forget_values(handle._tw_place)
         return errors
 
-    def drop_references(self, gone: set[str]) -> None:
-        """Remove references to what has gone. `gone` names the classes that have lost members."""
+    def drop_players(self) -> None:
+        """Clear each single reference to a player who has left."""
+        for column in self._referring if self.rows else ():
+            if PLAYER in column.kind.names and not isinstance(column, BlobColumn):
+                cells = column.cells[: len(self.rows)]
+                for id in np.unique(cells[cells != 0]).tolist():
+                    if column.kind.from_cell(id, self._names) is None:
+                        for row in (cells == id).nonzero()[0].tolist():
+                            column.write(row, None)
+
+    def set_reference(self, handle: Handle, name: str, id: int) -> None:
+        """Have a single reference hold this id, whether or not such an entity is here."""
+        column = self.by_name[name]
+        column.cells[handle._tw_place.row] = id
+        self.written.add(handle._tw_place.row)
+
+    def referred_ids(self, handle: Handle) -> list[int]:
+        """The ids of the entities that a loaded, read-only entity refers to, found or not."""
+        ids, row = [], handle._tw_place.row
         for column in self._referring:
             if isinstance(column, BlobColumn):
-                blobs, some_went = column, not column.kind.names.isdisjoint(gone)
-                for row in range(len(self.rows)):
-                    if some_went or blobs.has_changed(row):
-                        self._prune(column, self.rows[row])
-            elif PLAYER in gone and PLAYER in column.kind.names:
-                for row in range(len(self.rows)):
-                    column.write(row, column.read(row, self._names))
+                blobs = column
+                ids += blobs.referred_ids(row)
+            elif PLAYER not in column.kind.names and (id := column.steps(row)):
+                ids.append(id)
+        return ids
 
     def load(self, handle: Handle, state: State) -> None:
         place = handle._tw_place
@@ -188,6 +274,14 @@ class Table:
             else:
                 blobs = cast(BlobColumn, column)
                 blobs.load_references(place, state[at], self._names)
+        _forget_values(place)
+
+    def load_gliding(self, handle: Handle, state: State) -> None:
+        """As `load`, for a state that differs from the last only in the floats that glide."""
+        place = handle._tw_place
+        for index in self._gliding:
+            column = self._sent[index]
+            column.load(place.row, state, self._starts[index], self._names, place.access)
         _forget_values(place)
 
     def renew_references(self, handle: Handle) -> None:
@@ -222,6 +316,7 @@ class Table:
         for index, column in enumerate(columns if self.rows else []):
             if column.thaw(frozen[index + 1], self._names, access):
                 changed.append(column)
+        self._is_all_written |= bool(changed)
         self.forget_values(self.columns if self.carriers in changed else changed)
 
     def forget_values(self, columns: list[Column]) -> None:
@@ -233,39 +328,21 @@ class Table:
                 for index in indexes:
                     values[index] = None
 
-    def expose(self, name: str) -> None:
-        """Stop caching a column's values, because the user is being given its array to write to."""
+    def expose(self, name: str) -> Any:
+        """A column's array, for the user to write to. Its values are not cached in the meantime."""
         column = self.by_name[name]
         if not column.exposed:
             self.forget_values([column])
-            column.exposed, column.is_cached = True, False
-
-    def load_float_changes(
-        self, entities: dict[int, Any], states: _States, before: _States, leave_all: bool
-    ) -> list[int]:
-        """Load the states that differ from before only in their floats, as most in a frame do.
-
-        Returns the ids of the others that differ, for the caller to load. With `leave_all`, none
-        is loaded here. References in a collection are looked up anew, so such states all differ.
-        """
-        layout, rest = self.shape.layout, []
-        for id, state in states.items():
-            old = before.get(id)
-            if not state or (not self._has_referring_blobs and state == old):
-                continue
-            if leave_all or not old or not layout.only_reals_differ(old, state):
-                rest.append(id)
-            else:
-                self.load(entities[id], state)
-        return rest
+            self._exposed.append(column)
+        return column.expose()[: len(self.rows)]
 
     def other_than(self, ids: dict[int, Any]) -> list[Any]:
         return [handle for handle in self.entities() if handle._tw_place.id not in ids]
 
     def audit(self, start: int, end: int) -> None:
         """Undo bad writes made through `world.columns`, and note them in `rejected`."""
-        for column in self.columns:
-            if column.exposed and (bad := column.audit(start, end)):
+        for column in self._exposed:
+            if bad := column.audit(start, end):
                 self.reject(column.kind.label, bad)
 
     def reject(self, label: str, bad: list[tuple[int, Any]]) -> None:
@@ -278,6 +355,33 @@ class Table:
             + (f" and {len(bad) - 1} more" if len(bad) > 1 else "")
             + ", which is not finite or not in range; it keeps its last good value"
         )
+
+
+def settle_tables(tables: list[Table]) -> list[str]:
+    """End a tick in each. Returns a line for each bad write through `columns`, now undone."""
+    problems = []
+    for table in tables:
+        table.settle()
+        if table.rejected:
+            problems += table.rejected
+            table.rejected.clear()
+    return problems
+
+
+def in_id_order(tables: list[Table]) -> list[Any]:
+    """A new list of all the entities of these tables."""
+    found: list[Any] = []
+    sources = 0
+    for table in tables:
+        if table.count:
+            if sources:
+                found += table.entities()
+            else:
+                found = table.entities()
+            sources += 1
+    if sources > 1:
+        found.sort(key=id_of)
+    return found
 
 
 def _forget_values(place: StoragePlace) -> None:

@@ -177,16 +177,15 @@ class Columns:
             raise AttributeError(f"{table.shape.name} has no float, int or bool field '{name}'")
         table.tidy()
         access = vars(self)["_access"]
+        converted = is_converted(table, name)
+        if access is Access.WRITE:
+            return writable_world_column(table, name) if converted else table.expose(name)
         array: NDArray[Any] = column.cells[: len(table.rows)]
-        if is_converted(table, name):
-            if access is Access.WRITE:
-                return writable_world_column(table, name)
+        if converted:
             array = world_column(table, name)
         if access is Access.DROP:
             return array.copy()
-        array.flags.writeable = access is Access.WRITE
-        if access is Access.WRITE:
-            table.expose(name)
+        array.flags.writeable = False
         return array
 
     def __setattr__(self, name: str, values: Any) -> None:

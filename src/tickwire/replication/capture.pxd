@@ -65,11 +65,12 @@ cdef class Capture:
     cdef readonly i64 snapshots
     cdef readonly object store
     cdef list _traits, _guessed, _recapture
-    @cython.locals(captured=CapturedEntity, traits=TypeCapture, table=Table, marks="unsigned char[::1]")
+    @cython.locals(captured=CapturedEntity, traits=TypeCapture, table=Table, at=Py_ssize_t, row=Py_ssize_t)
     cpdef take(self, i64 tick, dict owners_fixes)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture, row=Py_ssize_t)
     cpdef take_inputs(self, input_of)
-    cdef bint _is_carried_along(self, CapturedEntity captured) except -1
+    @cython.locals(carrier=CapturedEntity, captured=CapturedEntity, table=Table)
+    cdef _capture_riders(self, list tables)
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)

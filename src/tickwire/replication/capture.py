@@ -17,7 +17,6 @@ from tickwire.codec.versions import FreeList, Versions
 from tickwire.game import handles
 from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
-from tickwire.game.riders import MAX_CARRIERS
 from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.ids import NOBODY
 from tickwire.game.schema.motion import DeadReckoning
@@ -181,7 +180,7 @@ class Capture:
         self.rewinds = True
 
     def take(self, tick: int, owners_fixes: dict[int, State]) -> None:
-        """Capture this tick. The store must have been settled, so that its tables have no holes.
+        """Capture this tick. The store must have been settled.
 
         The dead reckoning fixes that owners have sent, by entity id, are passed on unchanged.
         """
@@ -192,28 +191,25 @@ class Capture:
         self._apply_spawns()
         recapture, self._recapture = self._recapture, []
         for traits in self._traits:
-            marks = traits.table.changed()
-            for row in range(len(marks)):
-                if marks[row]:
-                    self._capture(traits.table.tags[row], row)
+            table = traits.table
+            for at in range(table.find_changes()):
+                row = table.written.marked[at]
+                if (captured := table.tags[row]) is not None:
+                    self._capture(captured, row)
         for captured in self.new + recapture:
             if captured.captured_at != tick and captured.gone == NEVER:
                 self._capture(captured, handles.row_of(captured.entity))
-        for table in self.store.rider_tables:
-            for rider in table.riders(0):
-                captured = table.tags[handles.row_of(rider)]
-                if captured.captured_at != tick and self._is_carried_along(captured):
-                    self._capture(captured, handles.row_of(rider))
+        if self.store.rider_tables:
+            self._capture_riders(self.store.rider_tables)
 
-    def _is_carried_along(self, captured: CapturedEntity) -> bool:
-        """Whether anything under a rider may have moved in this snapshot."""
-        for _ in range(MAX_CARRIERS):
-            if captured.carrier not in self.live:
-                break
-            captured = self.live[captured.carrier]
-            if captured.captured_at == self.tick:
-                return True
-        return False
+    def _capture_riders(self, tables: list[Table]) -> None:
+        """Capture what rides on anything that may have moved. `changed` grows as this goes on."""
+        for carrier in self.changed:
+            for table in tables:
+                for rider in table.riders(carrier.id):
+                    captured = table.tags[handles.row_of(rider)]
+                    if captured.captured_at != self.tick:
+                        self._capture(captured, handles.row_of(rider))
 
     def take_inputs(self, input_of: Callable[[int], State | None]) -> None:
         """Note the inputs that clients need in order to predict each other. Call after `take`.
@@ -222,6 +218,8 @@ class Capture:
         """
         for traits in self._guessed:
             for row, captured in enumerate(traits.table.tags):
+                if captured is None:
+                    continue
                 given = input_of(captured.owner) if captured.owner else ()
                 if given != captured.input:
                     captured.input, captured.input_at = given, self.tick

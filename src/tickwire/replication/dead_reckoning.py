@@ -59,6 +59,13 @@ class ReckoningModel:
                 items[at] = self._reals[at].clamp(value) if math.isfinite(value) else items[at]
         return tuple(items)
 
+    def is_still(self, wire: State) -> bool:
+        """Whether a fix implies the same state at every time."""
+        if not wire[self.tick]:
+            return True
+        state, rates = self.layout.dequantise(wire), (*self.speeds, *self._accelerations)
+        return not (callable(self.motion.model) or any(state[at] for at in rates))
+
     def _run_model(self, model: Model, values: list[float], *rest: Any) -> list[float]:
         answer = [float(value) for value in model(values, *rest)]
         if len(answer) != len(values):

@@ -12,8 +12,6 @@ cdef class LinearInterpolator:
     cdef Layout _layout
     cdef double _extrapolation
     cdef i64 _longest_bridge
-    @cython.locals(states=dict, track=Track, state=tuple)
-    cpdef dict all_drawn(self, dict tracks, dict skipped, ViewTime moment)
     @cython.locals(earlier=Py_ssize_t, later=Py_ssize_t, first=i64, reach=i64)
     cpdef tuple drawn(self, Track track, ViewTime moment)
     @cython.locals(layout=Layout, widths=list, unfinished=list, at=Py_ssize_t, step=double)

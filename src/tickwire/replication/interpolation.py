@@ -27,14 +27,9 @@ class LinearInterpolator:
         self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
         self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)
 
-    def all_drawn(
-        self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: ViewTime
-    ) -> dict[int, State]:
-        states = {}
-        for id, track in tracks.items():
-            if id not in skipped and (state := self.drawn(track, moment)) is not None:
-                states[id] = state
-        return states
+    def is_at_rest(self, track: Track) -> bool:
+        """False if time alone moves an entity, even when its newest state is long past."""
+        return True
 
     def drawn(self, track: Track, moment: ViewTime) -> State | None:
         """An exact state, or None if the entity is not there."""
@@ -150,6 +145,10 @@ class ReckonedInterpolator(LinearInterpolator):
     def __init__(self, store: Store, type: int) -> None:
         super().__init__(store, type)
         self._reckoning = ReckoningModel(store, store.schema.shapes[type])
+
+    def is_at_rest(self, track: Track) -> bool:
+        wire = track.states[-1]
+        return not wire or self._reckoning.is_still(wire)
 
     def _between(self, track: Track, earlier: int, later: int, moment: ViewTime) -> State:
         wire = track.states[earlier]

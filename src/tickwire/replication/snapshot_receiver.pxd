@@ -11,7 +11,7 @@ cdef i64 NEVER, _MAX_RECORDS
 
 @cython.final
 cdef class Replica(Track):
-    cdef readonly i64 id, exact_tick, gone, heard, late_by
+    cdef readonly i64 id, exact_tick, gone, heard, late_by, noted_at
     cdef i64 _last_tick, _input_tick
     cdef readonly bint hidden
     cdef readonly int type
@@ -21,9 +21,19 @@ cdef class Replica(Track):
 
 
 @cython.final
+cdef class RecentReplicas:
+    cdef readonly i64 latest, forgotten_to
+    cdef object _order
+    cdef note(self, Replica replica, i64 newest)
+    cpdef forget(self, Replica replica)
+    @cython.locals(replica=Replica, found=list)
+    cpdef list since(self, i64 tick)
+
+
+@cython.final
 cdef class SnapshotReceiver:
     cdef object _sends_at
-    cdef readonly list tracks, ticks
+    cdef readonly list tracks, ticks, recent
     cdef readonly dict replicas, seeds, shared
     cdef readonly object large_values
     cdef readonly i64 newest, settled, player, own_effects, complete, level_changed
@@ -38,7 +48,7 @@ cdef class SnapshotReceiver:
     cdef list _records(self, SnapshotPacket packet, i64 tick)
     @cython.locals(replica=Replica, since=i64, base=Baselines)
     cdef _find_baselines(self, EntityRecord record, i64 tick)
-    @cython.locals(replica=Replica, base=Baselines)
+    @cython.locals(replica=Replica, base=Baselines, recent=RecentReplicas)
     cdef _apply(self, EntityRecord record, i64 tick, shared_tick, i64 horizon)
     @cython.locals(replica=Replica)
     cdef Replica _introduce(self, EntityRecord record, i64 tick)

@@ -4,7 +4,7 @@ A packet is taken whole or not at all. One that is so late that something it bui
 forgotten is declined, and must then not be acknowledged.
 """
 
-from collections import deque
+from collections import OrderedDict, deque
 from typing import Any
 
 from tickwire.codec.blob_delta import MissingLargeValue
@@ -53,6 +53,8 @@ class Replica(Track):
         """If this client predicts it for another player: their last known input, and its tick."""
         self.entity: Any = None
         """The object that stood for it in the view."""
+        self.noted_at = -1
+        """The tick of the newest snapshot when its last record came."""
 
     def take(self, record: EntityRecord, tick: int, shared_tick: int) -> None:
         """Whatever the order in which records come, the one with the latest tick counts.
@@ -74,6 +76,38 @@ class Replica(Track):
             self._input_tick, self.input = tick, record.input
 
 
+class RecentReplicas:
+    """The replicas of one type, in the order of their last records, for finding what is new."""
+
+    def __init__(self) -> None:
+        self.latest = self.forgotten_to = -1
+        """The greatest `noted_at` of all its replicas, and of those that it no longer has."""
+        self._order: OrderedDict[Replica, None] = OrderedDict()
+
+    def note(self, replica: Replica, newest: int) -> None:
+        if replica.noted_at == newest:
+            return
+        if replica.noted_at < 0:
+            self._order[replica] = None
+        else:
+            self._order.move_to_end(replica)
+        replica.noted_at = self.latest = newest
+
+    def forget(self, replica: Replica) -> None:
+        if replica in self._order:
+            del self._order[replica]
+            self.forgotten_to = max(self.forgotten_to, replica.noted_at)
+
+    def since(self, tick: int) -> list[Replica]:
+        """Those whose last records came with the snapshot of this tick, or later."""
+        found = []
+        for replica in reversed(self._order) if self.latest >= tick else ():
+            if replica.noted_at < tick:
+                break
+            found.append(replica)
+        return found
+
+
 class _Forgotten(Exception):
     """A packet builds on an alias or a baseline that the client no longer has."""
 
@@ -84,6 +118,7 @@ class SnapshotReceiver:
     def __init__(self, schema: Schema) -> None:
         self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
         self.replicas: dict[int, Replica] = {}
+        self.recent = [RecentReplicas() for _ in schema.shapes]
         self.large_values = LargeValueReceiver(schema)
         self.ticks: list[int] = []
         """The ticks of the recent snapshots that have arrived, at least in part, in order."""
@@ -187,6 +222,8 @@ class SnapshotReceiver:
         if replica.gone != NEVER or not base.count:
             self.tracks[replica.type][replica.id] = self.replicas[replica.id] = replica
         replica.take(record, tick, shared_tick)
+        recent = self.recent[replica.type]
+        recent.note(replica, self.newest)
         if (record.is_shared or self.shared) and tick == replica.heard:
             if record.is_shared and replica.gone == NEVER:
                 self.shared[replica.id] = replica
@@ -255,3 +292,4 @@ class SnapshotReceiver:
             heard, replica = self._left.popleft()
             if replica.heard == heard:
                 self.replicas.pop(replica.id, None)
+                self.recent[replica.type].forget(replica)

@@ -151,7 +151,7 @@ class Authority(Role):
             return {}
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
         self.fixes.move(self._busy)
-        if any(table.rows for table in self._controlled):
+        if any(table.count for table in self._controlled):
             controls.update((session.player, session.controls()) for session in self.seats.sessions)
         return controls
 

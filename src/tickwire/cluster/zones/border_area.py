@@ -124,6 +124,7 @@ class BorderArea:
         taken = {entity.id: group for group in players for entity in group.entities}
         has_riders = bool(self._store.rider_tables)
         for table in self._placed:
+            table.tidy()
             xs, ys = (world_column(table, table.shape.position[axis]) for axis in self._axes)
             inside = np.zeros(len(xs), bool)
             if core:

@@ -17,13 +17,18 @@ def _references(holder: Any, at: Any) -> int:
 _HELD_ONCE = _references([[]], 0)
 
 
+def other_references(holder: Any, at: Any) -> int:
+    """How many references there are to `holder[at]`, besides that one."""
+    return _references(holder, at) - _HELD_ONCE
+
+
 def may_update(holder: Any, at: Any, how: Decoding, holders: int = 1) -> bool:
     """Whether `holder[at]` can be brought up to date in place, with no copy.
 
     A value that a game has read from a view never changes, so that the game can compare it with a
     later one. So there, it is updated in place only if nothing but its `holders` refers to it.
     """
-    return how.access is Access.WRITE or _references(holder, at) < _HELD_ONCE + holders
+    return how.access is Access.WRITE or other_references(holder, at) < holders
 
 
 class CompositeKind(FieldKind):

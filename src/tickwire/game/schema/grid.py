@@ -265,6 +265,11 @@ class Grid(Generic[T]):
     def __repr__(self) -> str:
         return f"<Grid {' by '.join(map(str, self.shape))} of {self.kind.item.description}>"
 
+    @property
+    def has_array(self) -> bool:
+        """Whether a NumPy array may have writes that `audit` has yet to find."""
+        return self._arrays is not None
+
     def audit(self) -> None:
         """Find the writes that were made through a NumPy array."""
         if self._arrays is None:

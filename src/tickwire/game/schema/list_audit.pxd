@@ -35,7 +35,7 @@ cdef class ListAudit(Audit):
     @cython.locals(logged=list, start=Py_ssize_t)
     cpdef bint is_as_logged(self, value) except -1
     @cython.locals(index=Py_ssize_t, is_same=bint)
-    cdef bint _are_same(self, items, list logged) except -1
+    cpdef bint are_same(self, items, list logged) except -1
 
 
 @cython.locals(which=Py_ssize_t, probe=Py_ssize_t, at=Py_ssize_t)

@@ -2,7 +2,8 @@
 """Finds the changes that C code has made to a list field.
 
 `heapq` changes a list without calling its methods. So a list that can be written to keeps a copy,
-`logged`, to which only its own methods make changes, and the two are compared on every tick.
+`logged`, to which only its own methods make changes, and the two are compared on every tick for
+as long as the game may be using the list (see `held_values`).
 
 That would cost too much for a long list. But `heapq` always leaves a heap, so a long list that is
 plainly not one is compared only at its start, and in one more stretch that moves on each time.
@@ -98,19 +99,19 @@ class ListAudit(Audit):
         if logged is None:
             return True
         if len(logged) <= _LONGEST_COMPARED or len(value) != len(logged):
-            return self._are_same(value, logged)
+            return self.are_same(value, logged)
         if value.cursors is None:
             value.cursors = [0, 0, 0]
         if _may_be_heap(value, value.cursors):
-            return self._are_same(value, logged)
+            return self.are_same(value, logged)
         start = value.cursors[2] if value.cursors[2] < len(logged) else 0
         for span in (slice(_HEAD), slice(start, start + _LONGEST_COMPARED)):
-            if not self._are_same(value[span], logged[span]):
+            if not self.are_same(value[span], logged[span]):
                 return False
         value.cursors[2] = start + _LONGEST_COMPARED
         return True
 
-    def _are_same(self, items: Any, logged: list[Any]) -> bool:
+    def are_same(self, items: Any, logged: list[Any]) -> bool:
         if not self._by_identity:
             is_same: bool = items == logged
             return is_same

@@ -82,6 +82,9 @@ class ListOf(SequenceOf):
         if self.item.is_audited:
             super().audit(value)
 
+    def is_wholly_as_logged(self, value: Any) -> bool:
+        return value.logged is None or self._audit.are_same(value, value.logged)
+
     def check_unlogged(self, value: Any) -> None:
         """Check and log the items that `heapq` has added, moved or removed."""
         logged, length = value.logged, len(self.check_length(value))
