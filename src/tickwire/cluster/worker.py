@@ -17,6 +17,7 @@ from tickwire.cluster.worker_pipe import WorkerPipe, address_from, flatten_addre
 from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
+from tickwire.net.garbage_collector import GarbageCollector
 from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server.overview import NoSuchPlayer
@@ -60,7 +61,7 @@ class _WorkerLoop:
         self._udp = open_listen_socket(udp, shared=True) if udp else None
         self._report_at, self._give_up_at, self._is_closing = -math.inf, math.inf, False
 
-    def run(self) -> None:
+    def run(self, collector: GarbageCollector) -> None:
         rooms, pipe = self._rooms, self._pipe
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
@@ -72,7 +73,8 @@ class _WorkerLoop:
                 rooms.advance(clock.now())
                 self._send()
                 wait = min(rooms.wake_at, self._report_at) - clock.now()
-                time.sleep(min(max(wait, 0), _LEAST_SLEEP))  # This lets datagrams gather.
+                wait = collector.use_spare_time(wait, has_clients=rooms.clients > 0)
+                time.sleep(min(wait, _LEAST_SLEEP))  # This lets datagrams gather.
                 selector.select(max(wait - _LEAST_SLEEP, 0))
         rooms.give_up(clock.now())
         self._send()
@@ -147,4 +149,4 @@ def work(opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket], le
         log.handlers, log.propagate = [loop.upstream], False
         log.setLevel(level)
         stack.callback(opener.close)
-        loop.run()
+        loop.run(stack.enter_context(contextlib.closing(GarbageCollector())))

@@ -13,11 +13,11 @@ cdef class StructureDescriptor
 
 @cython.final
 cdef class StructureLink:
-    cdef StructureDescriptor descriptor
+    cdef readonly StructureDescriptor descriptor
     cdef Handle handle
-    cdef list cells
-    cdef object item
-    cdef tuple leaves
+    cdef readonly list cells
+    cdef readonly object item
+    cdef readonly tuple leaves
 
 
 @cython.final

@@ -18,6 +18,7 @@ from tickwire.net.address import Address
 from tickwire.net.bans import Bans
 from tickwire.net.beacon import Beacon
 from tickwire.net.game_lock import UPDATE_TIMEOUT, game_lock
+from tickwire.net.garbage_collector import GarbageCollector
 from tickwire.net.http_policy import HttpPolicy
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import own_address
@@ -85,6 +86,7 @@ class ServerLoop(Closeable, abc.ABC):
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
                 self._io.add_relay_socket(self._relay_socket)
+            self._collector = self._resources.enter_context(contextlib.closing(GarbageCollector()))
             self._resources = self._resources.pop_all()  # They are now closed with the server.
         # Nearly any part of an update may run game code, unless workers have all the rooms.
         runs_games = any(isinstance(host, RoomSet) for host in self._placement.hosts)
@@ -208,7 +210,8 @@ class ServerLoop(Closeable, abc.ABC):
             self._jobs.close()
             return None
         delayed = self._conditioner.next_time if self._conditioner else math.inf
-        return max(min(self._endpoint.wake_at, delayed) - self._clock(), 0.0)
+        wait = min(self._endpoint.wake_at, delayed) - self._clock()
+        return self._collector.use_spare_time(wait, has_clients=self._endpoint.clients > 0)
 
     def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
         for batch, now in self._io.receive(due):

@@ -10,6 +10,7 @@ from typing import Any
 import tickwire as tw
 from tickwire.testing import Link, Simulation
 from tickwire.tools.bench.crowd_game import STEP, Crowd, Mover, Stick
+from tickwire.tools.bench.timed_rounds import percentile_99
 
 _FPS = 60
 _SCREEN, _SPRITE = (1280, 720), (32, 32)
@@ -116,5 +117,5 @@ def _timed(
     if not spent:
         raise ValueError("the client never had all the entities; try a better link or more seconds")
     ours, theirs = (1e6 * sum(each) / len(spent) for each in zip(*spent, strict=True))
-    slow = 1e6 * sorted(each for each, _ in spent)[len(spent) * 99 // 100]
+    slow = 1e6 * percentile_99([each for each, _ in spent])
     return FrameResult(sprites, len(spent), ours, slow, theirs, ours / theirs)

@@ -1,27 +1,20 @@
 """What one changed tile a tick costs, in bytes and in time, in maps of different sizes."""
 
 import enum
-import math
-import statistics
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.timed_rounds import SETTLE_SECONDS, TimedRound, wait_for
 
-_JOIN_SECONDS = 120
-_SETTLE_SECONDS = 2
-_TURN_SECONDS = 0.5
-
-
-_Mode = Literal["server", "rollback"]
+Mode = Literal["server", "rollback"]
 
 
 class MapType(enum.StrEnum):
@@ -67,12 +60,9 @@ def _map_game(kind: MapType, side: int) -> type[tw.Game]:
     return ListMap if kind is MapType.LIST else GridMap
 
 
-def _wait_for(sim: Simulation[Any], *clients: tw.Client[Any]) -> None:
-    while not all(client.connected for client in clients):
-        if sim.now > _JOIN_SECONDS:
-            raise ValueError("a client could not join")
-        sim.run(1)
-    sim.run(_SETTLE_SECONDS)
+def _compare_maps(seen: Any, true: Any) -> None:
+    if seen.tiles != true.tiles:
+        raise ValueError("the client's map differs from the server's")
 
 
 @dataclass
@@ -88,14 +78,13 @@ def _bytes(game: type[tw.Game], link: str, seconds: float, is_changing: bool) ->
     with tempfile.TemporaryDirectory() as folder:
         with Simulation(game, 1, record=(replay := Path(folder, "tiles.twr"))) as sim:
             client: Any = sim.join(network := Link.named(link))
-            _wait_for(sim, client)
+            wait_for(sim, client)
             server: Any = sim.game
             before, server.is_changing = network.bytes_down, is_changing
             sim.run(seconds)
             sent, server.is_changing = network.bytes_down - before, False
-            sim.run(_SETTLE_SECONDS)
-            if client.game.tiles != server.tiles:
-                raise ValueError("the client's map differs from the server's")
+            sim.run(SETTLE_SECONDS)
+            _compare_maps(client.game, server)
         return sent, replay.stat().st_size
 
 
@@ -109,39 +98,21 @@ def edit_bytes(sides: Sequence[int], link: str, seconds: float) -> dict[str, Til
     return results
 
 
-@dataclass
-class TileTime:
-    ms_per_tick: float
-    """For a server and its client together, or for one of two peers."""
-    ratio: float
-    """To the time of the first size."""
-
-
 def _turn(client: tw.Client[Any]) -> Turning:
     return Turning(way=client.stats.frames // 4 % 8)
 
 
-def _playing(kind: MapType, side: int, mode: _Mode, link: str) -> Simulation[Any]:
+def edits(kind: MapType, mode: Mode, side: int) -> TimedRound:
+    """A workload of `growth`. It times a server and its client together, or one of two peers."""
     game: Any = _map_game(kind, side)
     sim = Simulation(game(is_changing=True), 1, mode=mode)
-    _wait_for(sim, *[sim.join(Link.named(link), _turn) for _ in range(1 + (mode == "rollback"))])
-    return sim
+    clients = [sim.join(Link.named("typical"), _turn) for _ in range(1 + (mode == "rollback"))]
 
+    def check() -> None:
+        """The simulation itself raises an error if two peers differ."""
+        if mode == "server":
+            sim.game.is_changing = False
+            sim.run(SETTLE_SECONDS)
+            _compare_maps(clients[0].game, sim.game)
 
-def _ms_per_tick(sim: Simulation[Any]) -> float:
-    began = time.process_time()
-    sim.run(_TURN_SECONDS)
-    ticks: float = _TURN_SECONDS * sim.game.tick_rate
-    return (time.process_time() - began) * 1000 / ticks / max(len(sim.peers), 1)
-
-
-def edit_times(sides: Sequence[int], link: str, seconds: float) -> dict[str, TileTime]:
-    """The sizes take short turns, so that a busy machine slows them all alike."""
-    results = {}
-    for kind, mode in product(MapType, get_args(_Mode)):
-        sims = [_playing(kind, side, mode, link) for side in sides]
-        turns = [list(map(_ms_per_tick, sims)) for _ in range(math.ceil(seconds / _TURN_SECONDS))]
-        medians = [statistics.median(times) for times in zip(*turns, strict=True)]
-        for side, median in zip(sides, medians, strict=True):
-            results[f"{kind} {side} {mode}"] = TileTime(median, median / medians[0])
-    return results
+    return TimedRound(sim, clients, "all", check)

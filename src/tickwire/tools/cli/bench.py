@@ -19,7 +19,9 @@ from tickwire.tools.bench import (
     digging,
     flood,
     frame,
+    growth,
     objects,
+    pauses,
     replay_bytes,
     saving,
     tile_edits,
@@ -28,7 +30,7 @@ from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.online import extra
-from tickwire.tools.cli.output import JsonFlag, print_result, progress_bar
+from tickwire.tools.cli.output import JsonFlag, print_columns, print_result, progress_bar
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 
@@ -166,27 +168,81 @@ def bench_sandbox(
 def bench_tiles(
     sides: Annotated[
         list[int] | None,
-        typer.Argument(min=1, max=2048, help="By default 81, 256 and, for bytes, 2048."),
+        typer.Argument(min=1, max=2048, help="By default 81, 256 and 2048."),
     ] = None,
     link: LinkOption = "typical",
     seconds: Seconds = 30,
-    growth: Annotated[
-        bool, typer.Option("--growth", help="Time a tick instead, beside that of the first size.")
-    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Change one tile a tick, in a list and in a Grid, and count the bytes that this adds."""
     read_link(link)
-    results: Mapping[str, Any]
     with errors_in_words(ValueError, tw.Disconnected):
-        if growth:
-            results = tile_edits.edit_times(sides or (81, 256), link, seconds)
-            row = "{0.ms_per_tick:.2f} ms a tick: {0.ratio:.2f} times"
-        else:
-            results = tile_edits.edit_bytes(sides or (81, 256, 2048), link, seconds)
-            row = "{0.to_client:.2f} kB/s more to a client, and {0.in_replay:.2f} in a replay"
+        results = tile_edits.edit_bytes(sides or (81, 256, 2048), link, seconds)
+    row = "{0.to_client:.2f} kB/s more to a client, and {0.in_replay:.2f} in a replay"
     rows = {name: row.format(result) for name, result in results.items()}
     _report({"link": link, **results}, {"Link": link, **rows}, as_json)
+
+
+@app.command("growth")
+def bench_growth(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ROW]...",
+            help=f"Rows, or the starts of their names. By default all: {', '.join(growth.ROWS)}.",
+        ),
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0, max=600, help="Of CPU time for each row.")] = 5,
+    scale: Annotated[float, typer.Option(min=0.001, max=10, help="Times both sizes.")] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time a tick or a frame at one size of a game, and at ten times that size."""
+    for name in names or ():
+        if not any(row.startswith(name) for row in growth.ROWS):
+            fail(f"there is no row named {name}; the rows are {', '.join(growth.ROWS)}")
+    chosen = [row for row in growth.ROWS if not names or row.startswith(tuple(names))]
+    results = {}
+    with errors_in_words(ValueError, tw.Disconnected), progress_bar("Measuring") as progress:
+        for name in chosen:
+            results[name] = growth.measure(growth.ROWS[name], seconds, scale)
+            progress(len(results) / len(chosen))
+    _report(results, {}, as_json)
+    if not as_json:
+        headings = "Row", "Times", "N", "10 N", "ms at N (p99)", "At 10 N", "Ratio", "Target"
+        print_columns(headings, [_growth_line(*each) for each in results.items()])
+
+
+def _growth_line(name: str, result: growth.Growth) -> list[str]:
+    times = zip(result.mean_ms, result.p99_ms, strict=True)
+    is_missed = result.target is not None and result.ratio > result.target
+    return [
+        name,
+        growth.ROWS[name].about,
+        *(f"{size:,}" for size in result.sizes),
+        *(f"{mean:.3f} ({p99:.2f})" for mean, p99 in times),
+        f"{result.ratio:.2f}",
+        "" if result.target is None else f"{result.target:g}" + ", missed" * is_missed,
+    ]
+
+
+@app.command("pauses")
+def bench_pauses(
+    resting: Annotated[int, typer.Option(min=0, max=1_000_000, help="Entities at rest.")] = 50_000,
+    spawns: Annotated[int, typer.Option(min=1, max=1000, help="And despawns, a tick.")] = 20,
+    seconds: Seconds = 60,
+    as_json: JsonFlag = False,
+) -> None:
+    """Host a large world that makes garbage, on loopback, and find its slowest and latest ticks."""
+    with errors_in_words(ValueError, OSError, tw.Disconnected):
+        result = pauses.pauses(resting, spawns, seconds)
+    rows = {
+        "Played": f"{result.ticks:,} ticks, beside {resting:,} entities at rest",
+        "A tick takes": f"{result.tick_ms_mean:.2f} ms; {result.tick_ms_p99:.2f} at the 99th "
+        f"percentile, and {result.tick_ms_most:.2f} at most",
+        "It is late by": f"{result.late_ms_p99:.2f} ms at the 99th percentile, and "
+        f"{result.late_ms_most:.2f} at most",
+    }
+    _report(dataclasses.asdict(result), rows, as_json)
 
 
 @app.command("crowd")
@@ -350,10 +406,10 @@ def bench_backend(
     with extra("backend"):
         from sqlalchemy.exc import DBAPIError
 
-        from tickwire.tools.bench.backend_growth import growth
+        from tickwire.tools.bench import backend_growth
     gc.freeze()  # as `tickwire backend` does
     with errors_in_words(ValueError, DBAPIError):
-        results = growth(database, scores, waiting)
+        results = backend_growth.growth(database, scores, waiting)
     rows = {
         name: f"{r.milliseconds[1]:,.1f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
         for name, r in results.items()
@@ -367,7 +423,7 @@ def bench_zones(
     handoffs: Annotated[int, typer.Option(min=1, max=100_000, help="Of players.")] = 1000,
     link: Annotated[str, typer.Option(help="perfect, typical, bad or awful.")] = "typical",
     seed: int = 1,
-    growth: Annotated[
+    times_growth: Annotated[
         bool, typer.Option("--growth", help="Time each zone instead, in worlds of 4 and of 16.")
     ] = False,
     as_json: JsonFlag = False,
@@ -377,7 +433,7 @@ def bench_zones(
         from tickwire.tools.bench.zones import costs, crossings
     result: dict[str, Any]
     with errors_in_words(ValueError):
-        if growth:
+        if times_growth:
             result = costs(bots, 10 * bots, 4, seed)
         else:
             result = crossings(bots, handoffs, link, seed)
