@@ -178,6 +178,11 @@ class PredictedWorld(InterpolatedStore):
             self._lists[method] = [each for each in living if each.has(method)]
         return self._lists[method]
 
+    def overridden(self) -> list[tuple[int, int]]:
+        """The types and ids of the entities that are predicted, or are hidden by prediction."""
+        keys = [(each.table.index, id) for id, each in self.predicted.items()]
+        return keys + [(table.index, id) for id, (table, _) in self._hidden.items()]
+
     def owns(self, each: PredictedEntity) -> bool:
         """Whether this client's player is its owner."""
         return bool(each.state[OWNER] == self.receiver.player)

@@ -136,9 +136,9 @@ class ClientTimeline:
         living, levels = world.living(), self.predictor.levels
         if levels.applies:
             living = [each for each in living if not levels.has_left(each)]
-        predicted: Overrides = [dict.fromkeys(ids) if ids else {} for ids in world.overrides]
+        predicted: Overrides = dict.fromkeys(world.overridden())
         for each in living:
-            predicted[each.table.index][each.id] = self._shown(each, time, now)
+            predicted[each.table.index, each.id] = self._shown(each, time, now)
         view.take_prediction(predicted, self.moment, now, time)
         followed = [each for each in living if each.status is not PredictionStatus.OWNER_SENT]
         view.reconciled = {each.id: each.checked for each in followed}

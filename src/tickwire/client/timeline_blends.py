@@ -5,8 +5,7 @@ stops being predicted would jump by all that it moves in the time between. That 
 that time, so that it seems to hurry or to slow down, and never to go backward.
 """
 
-from collections.abc import Callable, Sequence, Sized
-from itertools import compress
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tickwire.client.error_smoothing import FADE_SECONDS, ErrorSmoother, smoothstep
@@ -15,7 +14,7 @@ from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import OWNER, TELEPORTS, spliced
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
-Overrides = list[dict[int, State | None]]
+Overrides = dict[tuple[int, int], State | None]
 """By type and id, the state that prediction gives an entity, or None if it hides it."""
 
 
@@ -43,23 +42,21 @@ class TimelineBlends:
 
     def __init__(self, schema: Schema) -> None:
         self._shapes = schema.shapes
-        self._last: Overrides = [{} for _ in schema.shapes]
+        self._last: Overrides = {}
         self._earlier = self._last
         """What prediction gave on the last frame, and on the one before."""
-        self._blends: list[dict[int, Blend]] = [{} for _ in schema.shapes]
-        self._newest: list[dict[int, _Newest]] = [{} for _ in schema.shapes]
+        self._blends: dict[tuple[int, int], Blend] = {}
+        self._newest: dict[tuple[int, int], _Newest] = {}
         """The fields that do not glide stay as these have them, and do not go back in time."""
         self._now = self._time = self._seconds = 0.0
 
     def begin_frame(self, now: float, time: float, gap: float) -> None:
         """The view is at the tick `time`, and prediction is `gap` seconds ahead of it."""
         self._now, self._time, self._seconds = now, time, max(2 * gap, FADE_SECONDS)
-        for type in _types_in(self._blends, self._newest):
-            blends, newest = self._blends[type], self._newest[type]
-            for id in [id for id, blend in blends.items() if blend.is_over(now)]:
-                del blends[id]
-            for id in [id for id, each in newest.items() if each.tick <= time]:
-                del newest[id]
+        if self._blends:
+            self._blends = {key: it for key, it in self._blends.items() if not it.is_over(now)}
+        if self._newest:
+            self._newest = {key: it for key, it in self._newest.items() if it.tick > time}
 
     def take(
         self,
@@ -71,47 +68,45 @@ class TimelineBlends:
 
         `interpolated` is given a type and an id, and says how that would be drawn in the past.
         """
-        for type in _types_in(predicted, self._last):
-            new, old = predicted[type], self._last[type]
-            if new.keys() != old.keys():
-                for id in new.keys() - old.keys():
-                    self._start(type, id, new[id], interpolated(type, id))
-                for id in old.keys() - new.keys():
-                    self._stop(type, id, receiver, interpolated(type, id))
+        if predicted.keys() != self._last.keys():
+            for type, id in predicted.keys() - self._last.keys():
+                self._start(type, id, predicted[type, id], interpolated(type, id))
+            for type, id in self._last.keys() - predicted.keys():
+                self._stop(type, id, receiver, interpolated(type, id))
         self._earlier, self._last = self._last, predicted
-        drawn = predicted.copy()
-        for type in _types_in(self._blends):
-            new, blends = predicted[type], self._blends[type].items()
-            drawn[type] = new | {
-                id: each.apply(at, self._now) for id, each in blends if (at := new.get(id))
-            }
-        return drawn
+        if not self._blends:
+            return predicted
+        return predicted | {
+            key: each.apply(state, self._now)
+            for key, each in self._blends.items()
+            if (state := predicted.get(key))
+        }
 
     def _start(self, type: int, id: int, predicted: State | None, past: State | None) -> None:
         past = self._not_older(type, id, past)
-        self._newest[type].pop(id, None)
+        self._newest.pop((type, id), None)
         if predicted and past:
             self.blend(type, id, past, predicted)
 
     def _stop(self, type: int, id: int, receiver: SnapshotReceiver, past: State | None) -> None:
-        last, layout = self._last[type][id], self._shapes[type].layout
+        last, layout = self._last[type, id], self._shapes[type].layout
         if not last:
             return
         if (track := receiver.tracks[type].get(id)) and track.states[-1]:
-            self._newest[type][id] = _Newest(track.ticks[-1], layout.dequantise(track.states[-1]))
+            self._newest[type, id] = _Newest(track.ticks[-1], layout.dequantise(track.states[-1]))
         if past := self._not_older(type, id, past):
-            self.blend(type, id, _continued(layout, self._earlier[type].get(id), last), past)
+            self.blend(type, id, _continued(layout, self._earlier.get((type, id)), last), past)
 
     def blend(self, type: int, id: int, before: State, after: State) -> None:
         """Go on drawing an entity as if its state `before` had not just become `after`."""
-        blend = self._blends[type].setdefault(id, Blend(self._shapes[type].layout))
+        blend = self._blends.setdefault((type, id), Blend(self._shapes[type].layout))
         blend.begin(before, after, self._now, self._seconds)
 
     def cancel(self, type: int, id: int) -> None:
-        self._blends[type].pop(id, None)
+        self._blends.pop((type, id), None)
 
     def _not_older(self, type: int, id: int, past: State | None) -> State | None:
-        if (newest := self._newest[type].get(id)) is None:
+        if (newest := self._newest.get((type, id))) is None:
             return past
         if not past or past[TELEPORTS] != newest.state[TELEPORTS]:
             return newest.state
@@ -119,22 +114,16 @@ class TimelineBlends:
 
     def adjusted(self) -> list[tuple[int, int]]:
         """The types and ids of the entities whose states `adjust` may change."""
-        types = _types_in(self._blends, self._newest)
-        return [(type, id) for type in types for id in (*self._blends[type], *self._newest[type])]
+        return [*self._blends, *self._newest]
 
     def adjust(self, type: int, states: dict[int, State], ids: set[int]) -> None:
         """Apply the blends to the interpolated states of one type's entities with these ids."""
-        for id in ids.intersection(self._newest[type]) if self._newest[type] else ():
-            if id not in self._last[type] and (state := self._not_older(type, id, states.get(id))):
+        for id in ids if self._blends or self._newest else ():
+            key = type, id
+            if key not in self._last and (state := self._not_older(type, id, states.get(id))):
                 states[id] = state
-        for id, blend in self._blends[type].items():
-            if id in states:
-                states[id] = blend.apply(states[id], self._now)
-
-
-def _types_in(*by_type: Sequence[Sized]) -> list[int]:
-    """The types for which any of these lists has an entry."""
-    return sorted({type for each in by_type for type in compress(range(len(each)), each)})
+            if key in self._blends and id in states:
+                states[id] = self._blends[key].apply(states[id], self._now)
 
 
 def _continued(layout: Layout, earlier: State | None, last: State) -> State:

@@ -1,7 +1,6 @@
 """The client's view: the world that the user draws, and the events that its changes give."""
 
 from contextlib import AbstractContextManager
-from itertools import compress
 from typing import Any
 
 from tickwire.client.carrier_blends import CarrierBlends
@@ -48,7 +47,9 @@ class View(InterpolatedStore):
         self._blends = TimelineBlends(schema)
         self._carrier_blends = CarrierBlends(self)
         self._rider_changes = RiderChanges(self, self._carrier_blends)
-        self._predicted_before = self.overrides
+        self._predicted: Overrides = {}
+        self._predicted_before: Overrides = {}
+        """What prediction has given for this frame, and for the one before."""
         self._reckoned = [t for t in self.tables if isinstance(t.shape.motion, DeadReckoning)]
         constrained = [table for table in self.tables if hasattr(table.shape.cls, "constrain")]
         self._with_game_code = {table.index for table in constrained + self._reckoned}
@@ -73,7 +74,8 @@ class View(InterpolatedStore):
 
     def clear(self) -> None:
         """Despawn every entity."""
-        moment, self.overrides = self.moment, [{} for _ in self.tables]
+        moment = self.moment
+        self._override_with({})
         self._blends = TimelineBlends(self.schema)
         self.follow(SnapshotReceiver(self.schema))
         if moment:
@@ -106,8 +108,14 @@ class View(InterpolatedStore):
 
         self._carrier_blends.gap = gap = (time - moment.time) * self.schema.dt
         self._blends.begin_frame(now, moment.time, gap)
-        self._predicted_before = self.overrides
-        self.overrides = self._blends.take(states, self.receiver, in_the_past)
+        self._override_with(self._blends.take(states, self.receiver, in_the_past))
+
+    def _override_with(self, states: Overrides) -> None:
+        self._predicted_before, self._predicted = self._predicted, states
+        for type, id in self._predicted_before:
+            del self.overrides[type][id]
+        for (type, id), state in states.items():
+            self.overrides[type][id] = state
 
     def _interpolated(self, type: int, id: int, moment: ViewTime) -> State | None:
         track = self.receiver.tracks[type].get(id)
@@ -132,10 +140,9 @@ class View(InterpolatedStore):
             self._draw(self.tables[0])
 
     def _find_adjusted(self) -> list[tuple[int, int]]:
-        found = self._blends.adjusted() + self.predicted_cells.holders()
-        for by_type in (self.overrides, self._carrier_blends.active):
-            for type in compress(range(len(by_type)), by_type):
-                found += [(type, id) for id in by_type[type]]
+        found = [*self._predicted, *self._blends.adjusted(), *self.predicted_cells.holders()]
+        for table in self.rider_tables:
+            found += [(table.index, id) for id in self._carrier_blends.active[table.index]]
         for id in self._fades:
             if (replica := self.receiver.replicas.get(id)) is not None:
                 found.append((replica.type, id))
@@ -150,7 +157,7 @@ class View(InterpolatedStore):
             ids = {replica.id for replica in self.receiver.recent[type].since(last.before)}
             for id in (ids | self._drawn[type].pending) - self.overrides[type].keys():
                 track, drawn = tracks.get(id), self._on_path.get(id)
-                if drawn is None and id not in self._predicted_before[type]:
+                if drawn is None and (type, id) not in self._predicted_before:
                     drawn = self._shown[type].get(id)  # It was at rest.
                 revised = track and drawn and self.interpolators[type].drawn(track, last)
                 layout = table.shape.layout
@@ -169,7 +176,7 @@ class View(InterpolatedStore):
     def _blend_carriers(self, table: Table, before: dict[int, State]) -> None:
         """Prediction draws its own entities' changes of carrier smoothly, and needs no help."""
         type, converter, shown = table.index, table.converter, self._shown[table.index]
-        smooth = self.overrides[type].keys() & self._predicted_before[type].keys()
+        smooth = {id for id in self.overrides[type] if (type, id) in self._predicted_before}
         smooth -= self._carrier_blends.active[type].keys()
         changed = {
             id: converter.cells_in(old)

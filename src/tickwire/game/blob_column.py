@@ -177,7 +177,7 @@ class BlobColumn(Column):
         self.note_write(link)
 
     def note_write(self, link: FieldLink) -> None:
-        self.written.add(link.row)
+        self.written.add(link.row, self.bit)
         if self._audit is not None:
             self._start_polling(link)
         if self._references is not None:

@@ -12,19 +12,22 @@ cdef int _SORTED_SHARE, _EXPOSED_TICKS
 @cython.final
 cdef class WrittenRows:
     cdef Py_ssize_t count
+    cdef i64 columns
     cdef Py_ssize_t[::1] rows, marked
     cdef unsigned char[::1] _states
     cdef object _state_array, _row_array
-    cdef inline int add(self, Py_ssize_t row) except -1
+    cdef inline int add(self, Py_ssize_t row, i64 column_bit) except -1
     cdef inline int mark(self, Py_ssize_t row) except -1
     @cython.locals(found=Py_ssize_t, at=Py_ssize_t, row=Py_ssize_t, is_dense=bint)
     cdef Py_ssize_t take_marked(self, Py_ssize_t length) except -1
 
 
 cdef class Column:
-    cdef readonly object kind, cells, kept, seen
-    cdef readonly bint exposed, is_cached
+    # What every write reads comes first, so as to share a cache line.
     cdef WrittenRows written
+    cdef i64 bit
+    cdef readonly bint exposed, is_cached
+    cdef readonly object kind, cells, kept, seen
     cdef object _lent
     cdef int _ticks_unused
     cpdef rearrange(self, rows, Py_ssize_t capacity)
@@ -48,9 +51,9 @@ cdef class Column:
 
 # A subclass declares an override again only to give types to its locals.
 cdef class FloatColumn(Column):
-    cdef double[::1] values, _good, _seen
     cdef double low, high
     cdef RealLane _lane
+    cdef double[::1] values, _good, _seen
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=double)
@@ -58,8 +61,8 @@ cdef class FloatColumn(Column):
 
 
 cdef class IntColumn(Column):
-    cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
+    cdef i64[::1] values, _good, _seen
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=i64)

@@ -39,6 +39,8 @@ class WrittenRows:
     def __init__(self) -> None:
         self.count = 0
         """How many of `rows` are in use."""
+        self.columns = 0
+        """The `bit` of each column that has been written to."""
         self._resize(np.zeros(0, np.uint8))
 
     def _resize(self, states: Any) -> None:
@@ -47,7 +49,8 @@ class WrittenRows:
         self._states: Any = view_of(states)
         self.rows: Any = view_of(self._row_array)
 
-    def add(self, row: int) -> int:
+    def add(self, row: int, column_bit: int) -> int:
+        self.columns |= column_bit
         if self._states[row] == _UNWRITTEN:
             self._states[row], self.rows[self.count] = _WRITTEN, row
             self.count += 1
@@ -55,7 +58,7 @@ class WrittenRows:
 
     def mark(self, row: int) -> int:
         """Note that a row has been found to differ from the last snapshot."""
-        self.add(row)
+        self.add(row, 0)
         self._states[row] = _CHANGED
         return 0
 
@@ -74,7 +77,7 @@ class WrittenRows:
                 self.marked[found] = row
                 found += 1
             states[row] = _UNWRITTEN
-        self.count = 0
+        self.count = self.columns = 0
         return found
 
     def rearrange(self, rows: Any, capacity: int) -> None:
@@ -91,7 +94,8 @@ class Column:
 
     def __init__(self, kind: FieldKind, written: WrittenRows) -> None:
         self.kind: Any = kind
-        self.written = written
+        self.written, self.bit = written, 0
+        """A column whose changes matter to snapshots is given a bit by its table."""
         self.exposed, self.is_cached = False, not kind.names
         """Whether the user has been given the array, and whether entities may cache its values."""
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
@@ -223,7 +227,7 @@ class FloatColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -235,7 +239,7 @@ class FloatColumn(Column):
         if not self.low <= number <= self.high:
             return False
         self.values[row] = self._good[row] = number
-        self.written.add(row)
+        self.written.add(row, self.bit)
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -282,7 +286,7 @@ class IntColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -294,7 +298,7 @@ class IntColumn(Column):
         if not self._least <= number <= self._most:
             return False
         self.values[row] = self._good[row] = number
-        self.written.add(row)
+        self.written.add(row, self.bit)
         return True
 
     def steps(self, row: int) -> int:
@@ -306,7 +310,7 @@ class IntColumn(Column):
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.values[row] = self._good[row] = state[at]
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
         values, seen, written = self.values, self._seen, self.written
@@ -404,7 +408,7 @@ class IndirectColumn(IntColumn):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = self.kind.to_cell(value)
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def try_write(self, row: int, value: Any) -> bool:
         return False
@@ -424,7 +428,7 @@ class EnumColumn(IndirectColumn):
         for cell in range(len(self._members)):
             if self._members[cell] is value:
                 self.values[row] = self._good[row] = cell
-                self.written.add(row)
+                self.written.add(row, self.bit)
                 return True
         return False
 
@@ -441,13 +445,13 @@ class BoolColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self._values[row] = 1 if value else 0
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def try_write(self, row: int, value: Any) -> bool:
         if value is not True and value is not False:
             return False
         self._values[row] = 1 if value is True else 0
-        self.written.add(row)
+        self.written.add(row, self.bit)
         return True
 
     def steps(self, row: int) -> int:
@@ -473,7 +477,7 @@ class RotationColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.cells[row] = self.kept[row] = value
-        self.written.add(row)
+        self.written.add(row, self.bit)
 
     def save(self, row: int, items: list[Any]) -> None:
         items.extend(self.cells[row].tolist())

@@ -22,6 +22,8 @@ cdef class Table:
     cdef WrittenRows written
     cdef bint _sorted, _is_all_written
     cdef readonly bint has_referring_blobs
+    @cython.locals(column=Column, at=Py_ssize_t)
+    cdef _give_bits(self)
     cpdef list entities(self)
     cdef bytes _ids
     @cython.locals(handle=Handle)
@@ -43,7 +45,7 @@ cdef class Table:
     cpdef tuple save(self, Handle handle)
     @cython.locals(column=Column)
     cpdef tuple quantise(self, Handle handle)
-    @cython.locals(column=Column, blobs=BlobColumn, count=Py_ssize_t, length=Py_ssize_t)
+    @cython.locals(column=Column, blobs=BlobColumn, count=Py_ssize_t, length=Py_ssize_t, at=Py_ssize_t, is_written=bint, may_be_unnoted=bint)
     cdef Py_ssize_t find_changes(self) except -1
     @cython.locals(column=Column, blobs=BlobColumn, has_copies=bint)
     cdef settle(self)
@@ -57,6 +59,7 @@ cdef class Table:
     cpdef list referred_ids(self, Handle handle)
     @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef load_gliding(self, Handle handle, tuple state)
+    @cython.locals(column=Column)
     cpdef set_reference(self, Handle handle, name, id)
     @cython.locals(place=StoragePlace, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
@@ -75,4 +78,6 @@ cdef class Table:
 cpdef list settle_tables(list tables)
 @cython.locals(table=Table, found=list, sources=Py_ssize_t)
 cpdef list in_id_order(list tables)
+@cython.locals(bit=cython.longlong)
+cdef long long _bit_of(Py_ssize_t at) noexcept
 cdef _forget_values(StoragePlace place)

@@ -66,6 +66,7 @@ class Table:
         self._names = names
         self._sent = [self.by_name[field.name] for field in shape.sent]
         self._watched = [self.by_name[field.name] for field in shape.watched]
+        self._give_bits()
         self._referring = [column for column in self.columns if column.kind.names]
         self._blobs = [column for column in self.columns if isinstance(column, BlobColumn)]
         audited = [column for column in self._blobs if column.kind.is_audited]
@@ -94,6 +95,10 @@ class Table:
     def count(self) -> int:
         """How many entities it has."""
         return len(self.rows) - self._holes
+
+    def _give_bits(self) -> None:
+        for at, column in enumerate(self._watched):
+            column.bit = _bit_of(at)
 
     def add(self, handle: Handle) -> None:
         place = handle._tw_place
@@ -199,13 +204,17 @@ class Table:
             if blobs.polled:
                 blobs.poll(self.rows)
         count, length = self.written.count, len(self.rows)
-        if not (count or self._exposed or self._is_all_written):
+        may_be_unnoted = self._is_all_written or len(self._exposed) > 0
+        if not (count or may_be_unnoted):
             return 0
-        for column in self._watched:
-            if column.exposed or self._is_all_written:
-                column.mark_changes(length, True)
-            elif count:
-                column.mark_changes(count, False)
+        for at in range(len(self._watched)):
+            is_written = self.written.columns & _bit_of(at) != 0
+            if is_written or may_be_unnoted:
+                column = self._watched[at]
+                if column.exposed or self._is_all_written:
+                    column.mark_changes(length, True)
+                elif is_written:
+                    column.mark_changes(count, False)
         self._is_all_written = False
         return self.written.take_marked(length)
 
@@ -252,7 +261,7 @@ class Table:
         """Have a single reference hold this id, whether or not such an entity is here."""
         column = self.by_name[name]
         column.cells[handle._tw_place.row] = id
-        self.written.add(handle._tw_place.row)
+        self.written.add(handle._tw_place.row, column.bit)
 
     def referred_ids(self, handle: Handle) -> list[int]:
         """The ids of the entities that a loaded, read-only entity refers to, found or not."""
@@ -382,6 +391,12 @@ def in_id_order(tables: list[Table]) -> list[Any]:
     if sources > 1:
         found.sort(key=id_of)
     return found
+
+
+def _bit_of(at: int) -> int:
+    """The bit of a table's watched column. The columns after the first 62 share one."""
+    bit = 1
+    return bit << min(at, 62)
 
 
 def _forget_values(place: StoragePlace) -> None:

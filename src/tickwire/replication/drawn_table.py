@@ -82,7 +82,7 @@ class DrawnTable:
     def _advance_one(self, id: Any, track: Track, moment: ViewTime, skipped: Any) -> None:
         if id in skipped or id in self.pending:
             return
-        if not self._is_plain or self._tracks.get(id) is not track:
+        if not self._is_plain:
             self.pending.add(id)
             return
         state, old = self.interpolator.drawn(track, moment), self.shown.get(id)
