@@ -53,7 +53,8 @@ cdef class Column:
 cdef class FloatColumn(Column):
     cdef double low, high
     cdef RealLane _lane
-    cdef double[::1] values, _good, _seen
+    cdef double[::1] values, _seen, _good
+    cdef int _put(self, Py_ssize_t row, double cell) except -1
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=double)
@@ -62,7 +63,8 @@ cdef class FloatColumn(Column):
 
 cdef class IntColumn(Column):
     cdef i64 _least, _most
-    cdef i64[::1] values, _good, _seen
+    cdef i64[::1] values, _seen, _good
+    cdef int _put(self, Py_ssize_t row, i64 cell) except -1
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=i64)

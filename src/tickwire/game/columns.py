@@ -1,12 +1,13 @@
 # cython: wraparound=False
 """The storage of fields. A *column* holds one field of one type, with a row for each entity.
 
-The values are in the NumPy array `cells`, and two more arrays run beside it. For numbers, `kept`
-holds the last value that passed its check, because `world.columns` lets the user write to `cells`
-unchecked. `seen` holds the values of the last snapshot.
+The values are in the NumPy array `cells`, and two more arrays run beside it. `seen` holds the values
+of the last snapshot. Every write notes its row in the table's `WrittenRows`, and only those rows are
+compared with `seen`.
 
-Every write notes its row in the table's `WrittenRows`, and only those rows are compared with
-`seen`. A column is *exposed* while the user may have its array, and is then compared in every row.
+`world.columns` lets the user write to `cells` unchecked and unnoted. A column is *exposed* for as
+long as they may have its array. It is then compared in every row, and `kept` holds the last values
+that passed their checks.
 
 The columns of numbers have methods that read alike. They are not shared, because Cython compiles
 each for the C type of its own array.
@@ -120,6 +121,7 @@ class Column:
         """An array of all the cells, to which the user may write."""
         if not self.exposed:
             self.exposed, self.is_cached, self._lent = True, False, np.asarray(view_of(self.cells))
+            self.kept[:] = self.cells
         self._ticks_unused = 0
         return self._lent
 
@@ -226,8 +228,13 @@ class FloatColumn(Column):
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self.values[row] = self._good[row] = value
-        self.written.add(row, self.bit)
+        self._put(row, value)
+
+    def _put(self, row: int, cell: float) -> int:
+        self.values[row] = cell
+        if self.exposed:
+            self._good[row] = cell
+        return self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -238,8 +245,7 @@ class FloatColumn(Column):
         number = value
         if not self.low <= number <= self.high:
             return False
-        self.values[row] = self._good[row] = number
-        self.written.add(row, self.bit)
+        self._put(row, number)
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -285,8 +291,13 @@ class IntColumn(Column):
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self.values[row] = self._good[row] = value
-        self.written.add(row, self.bit)
+        self._put(row, value)
+
+    def _put(self, row: int, cell: int) -> int:
+        self.values[row] = cell
+        if self.exposed:
+            self._good[row] = cell
+        return self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -297,8 +308,7 @@ class IntColumn(Column):
         number = value
         if not self._least <= number <= self._most:
             return False
-        self.values[row] = self._good[row] = number
-        self.written.add(row, self.bit)
+        self._put(row, number)
         return True
 
     def steps(self, row: int) -> int:
@@ -309,8 +319,7 @@ class IntColumn(Column):
         items.append(self.values[row])
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
-        self.values[row] = self._good[row] = state[at]
-        self.written.add(row, self.bit)
+        self._put(row, state[at])
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
         values, seen, written = self.values, self._seen, self.written
@@ -407,8 +416,7 @@ class IndirectColumn(IntColumn):
         return self.kind.from_cell(self.values[row], names)
 
     def write(self, row: int, value: Any) -> None:
-        self.values[row] = self._good[row] = self.kind.to_cell(value)
-        self.written.add(row, self.bit)
+        self._put(row, self.kind.to_cell(value))
 
     def try_write(self, row: int, value: Any) -> bool:
         return False
@@ -427,8 +435,7 @@ class EnumColumn(IndirectColumn):
     def try_write(self, row: int, value: Any) -> bool:
         for cell in range(len(self._members)):
             if self._members[cell] is value:
-                self.values[row] = self._good[row] = cell
-                self.written.add(row, self.bit)
+                self._put(row, cell)
                 return True
         return False
 
