@@ -89,13 +89,32 @@ def test_the_sandbox_hides_a_bad_link_and_a_large_world_is_no_dearer_to_join():
 
 
 @pytest.mark.processes
-def test_a_changed_tile_takes_few_bytes_and_is_timed():
+def test_a_changed_tile_takes_few_bytes():
     report = figures("bench", "tiles", 256, "--seconds", 3)
     assert all(
         0.1 < rate < 2 for kind in ("list 256", "grid 256") for rate in report[kind].values()
     )
-    report = figures("bench", "tiles", 16, 32, "--growth", "--seconds", 0.5)
-    assert report["list 16 server"]["ratio"] == 1 and report["grid 32 rollback"]["ms_per_tick"] > 0
+
+
+@pytest.mark.processes
+def test_growth_times_each_row_at_two_sizes():
+    report = figures("bench", "growth", "--scale", 0.02, "--seconds", 0)
+    rows = [report[name] for name in ("client-at-rest", "tile-grid-rollback", "players")]
+    assert [row["sizes"] for row in rows] == [[200, 2000], [2, 5], [2, 3]]
+    for row in rows:
+        assert row["ratio"] == row["mean_ms"][1] / row["mean_ms"][0] and min(row["p99_ms"]) > 0
+    assert figures("bench", "growth", "tile-g", "--scale", 0.1, "--seconds", 0).keys() == {
+        "compiled",
+        "tile-grid",
+        "tile-grid-rollback",
+    }
+    assert "no row named" in tickwire("bench", "growth", "tiles").stderr
+
+
+@pytest.mark.processes
+def test_pauses_times_the_ticks_of_a_real_server():
+    report = figures("bench", "pauses", "--resting", 100, "--seconds", 1)
+    assert report["ticks"] > 0 and report["tick_ms_most"] >= report["tick_ms_mean"] > 0
 
 
 @pytest.mark.slow

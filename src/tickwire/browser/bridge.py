@@ -19,6 +19,7 @@ from tickwire.game.entity import Entity
 from tickwire.game.events import Event, Request
 from tickwire.game.game import schema_of
 from tickwire.game.schema.kinds import FieldKind
+from tickwire.game.store import Store
 from tickwire.transport.closing import Disconnected
 
 
@@ -49,7 +50,8 @@ class JsBridge:
         self._converter = ToJavaScript(self._schema, make, build)
         self._requests: list[tuple[Request[Any], FieldKind | None, Any]] = []
         """Each call that has no answer yet, with the kind of its result and its `settle`."""
-        self._shown: list[Any] = []
+        self._shown: dict[int, Any] = {}
+        """By id, the entities that the page was last told of."""
 
     def describe(self) -> Any:
         """Each type's fields, server RPCs and names, with those of its bases; and the controls."""
@@ -82,9 +84,7 @@ class JsBridge:
         store = store_of(client.game)
         for record in store.all(store.player_table.shape.cls) if store.player_table else ():
             self._converter.refresh(record.owner)
-        entities = client.view.all(Entity)
-        objects = [self._converter.refresh(entity) for entity in entities]
-        has_changed, self._shown = entities != self._shown, entities
+        objects = self._refresh_entities(store)
         told = None if events is None else [self._converter.event(event) for event in events]
         answers = [
             (
@@ -106,7 +106,22 @@ class JsBridge:
             error,
         )
         rows = self._converter.take_rows()
-        return to_js([state, rows, objects if has_changed else None, told, answers])
+        return to_js([state, rows, objects, told, answers])
+
+    def _refresh_entities(self, view: Store) -> list[Any] | None:
+        """Returns the objects of all the view's entities, if any has come or gone."""
+        tables, count, has_new = view.family(Entity), 0, False
+        for table in tables:
+            count += table.count
+            # A rider moves with its carrier, though nothing is written to it.
+            for entity in table.take_written() + table.riders(0):
+                has_new = has_new or self._shown.get(entity.id) is not entity
+                self._converter.refresh(entity)
+        if not has_new and count == len(self._shown):
+            return None
+        entities = view.all(Entity)
+        self._shown = {entity.id: entity for entity in entities}
+        return [self._converter.object_for(entity) for entity in entities]
 
     def call(self, id: str, name: str, arguments: Any, settle: Any) -> None:
         """`settle(confirmed, result, reason)` is for the page to run, once the call is answered."""

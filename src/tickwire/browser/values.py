@@ -82,7 +82,7 @@ class ToJavaScript:
         self.types[schema.player_class] = JsType(schema.player_shape, ("id",), skip="owner")
         self._make, self._build = make, build
         self._rows: list[list[Any]] = []
-        self.recipes = RecipeWriter(self._object_for)
+        self.recipes = RecipeWriter(self.object_for)
 
     def take_rows(self) -> list[list[Any]]:
         """For each thing that has changed, the recipes of its fields, and then its object."""
@@ -110,7 +110,7 @@ class ToJavaScript:
             self._rows.append(values)
         return cached.object
 
-    def _object_for(self, value: Any) -> Any:
+    def object_for(self, value: Any) -> Any:
         if value is None:
             return jsnull
         cached = vars(value).get(_JS_OBJECT)
@@ -118,7 +118,7 @@ class ToJavaScript:
             return cached.object if cached else self.refresh(value)
         if cached is None:
             args = self._arguments(value.source, value.name, value.args)
-            parts = {"name": value.name, "source": self._object_for(value.source), "args": args}
+            parts = {"name": value.name, "source": self.object_for(value.source), "args": args}
             cached = vars(value)[_JS_OBJECT] = self.record(parts)
         return cached
 

@@ -5,10 +5,11 @@ server's grid until that has it too: over the newest for predicted code, and ove
 view's time for drawing.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tickwire.codec.lanes import State
 from tickwire.codec.rope import Rope
+from tickwire.game.blob_column import BlobColumn
 from tickwire.game.history import Track
 from tickwire.game.schema.grid_kind import GridKind
 from tickwire.game.schema.schema import Schema
@@ -81,8 +82,9 @@ class PredictedCells:
         for table in tables:
             for lane, kind in table.shape.grids.items():
                 (field,) = table.shape.declared_at([lane])
-                for holder in table.entities():
-                    writes = getattr(holder, field.name).take_writes()
+                column = cast(BlobColumn, table.by_name[field.name])
+                for holder, value in column.values_in_use(table.rows):
+                    writes = value.take_writes()
                     for cell, old, new in writes if keep else ():
                         key = table.index, holder._tw_place.id, lane
                         grid = self._grids.get(key) or self._grids.setdefault(

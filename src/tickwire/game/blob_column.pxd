@@ -50,6 +50,8 @@ cdef class BlobColumn(Column):
     cdef _start_polling(self, FieldLink link)
     @cython.locals(link=FieldLink)
     cdef poll(self, list handles)
+    @cython.locals(link=FieldLink)
+    cpdef list values_in_use(self, list handles)
     cdef _stop_polling(self, FieldLink link)
     cdef prune(self, FieldLink link, names)
     cdef bint try_encoding(self, Py_ssize_t row) except -1

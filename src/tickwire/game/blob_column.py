@@ -201,6 +201,14 @@ class BlobColumn(Column):
             if not is_held(self.kind, self._values, link.row, structures):
                 self._stop_polling(link)
 
+    def values_in_use(self, handles: list[Any]) -> list[tuple[Any, Any]]:
+        """Each audited value that the game has lately read, or still holds, after its entity."""
+        self.poll(handles)
+        found = []
+        for link in self.polled:
+            found.append((handles[link.row], self._values[link.row]))
+        return found
+
     def _stop_polling(self, link: FieldLink) -> None:
         """A poll compares only parts of a long list, so the last one must compare the rest."""
         try:

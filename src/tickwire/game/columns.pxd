@@ -54,7 +54,7 @@ cdef class FloatColumn(Column):
     cdef double low, high
     cdef RealLane _lane
     cdef double[::1] values, _seen, _good
-    cdef int _put(self, Py_ssize_t row, double cell) except -1
+    cdef int put_cell(self, Py_ssize_t row, double cell) except -1
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=double)
@@ -63,8 +63,13 @@ cdef class FloatColumn(Column):
 
 cdef class IntColumn(Column):
     cdef i64 _least, _most
+    cdef dict _index
+    cdef public object on_fill
     cdef i64[::1] values, _seen, _good
-    cdef int _put(self, Py_ssize_t row, i64 cell) except -1
+    cdef int put_cell(self, Py_ssize_t row, i64 cell) except -1
+    @cython.locals(row=Py_ssize_t)
+    cpdef dict rows_by_cell(self)
+    cdef _move_in_index(self, Py_ssize_t row, i64 before, i64 cell)
     @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=i64)
@@ -79,8 +84,6 @@ cdef class CarrierColumn(IntColumn):
     cdef object _on_first_use
     cdef list _indexes, _pose
     cdef bint converts(self, Py_ssize_t row) except -1
-    cdef readonly dict rider_rows
-    cdef _add_rider(self, Py_ssize_t row)
     cpdef i64 carrier(self, Py_ssize_t row) except? 1234567
     @cython.locals(column=Column)
     cpdef tuple save_pose(self, Py_ssize_t row)

@@ -1,9 +1,9 @@
 # cython: wraparound=False
 """The storage of fields. A *column* holds one field of one type, with a row for each entity.
 
-The values are in the NumPy array `cells`, and two more arrays run beside it. `seen` holds the values
-of the last snapshot. Every write notes its row in the table's `WrittenRows`, and only those rows are
-compared with `seen`.
+The values are in the NumPy array `cells`, and two more arrays run beside it. `seen` holds the
+values of the last snapshot. Every write notes its row in the table's `WrittenRows`, and only those
+rows are compared with `seen`.
 
 `world.columns` lets the user write to `cells` unchecked and unnoted. A column is *exposed* for as
 long as they may have its array. It is then compared in every row, and `kept` holds the last values
@@ -228,9 +228,9 @@ class FloatColumn(Column):
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self._put(row, value)
+        self.put_cell(row, value)
 
-    def _put(self, row: int, cell: float) -> int:
+    def put_cell(self, row: int, cell: float) -> int:
         self.values[row] = cell
         if self.exposed:
             self._good[row] = cell
@@ -245,7 +245,7 @@ class FloatColumn(Column):
         number = value
         if not self.low <= number <= self.high:
             return False
-        self._put(row, number)
+        self.put_cell(row, number)
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -281,8 +281,11 @@ class IntColumn(Column):
     def __init__(self, kind: FieldKind, written: WrittenRows) -> None:
         super().__init__(kind, written)
         self._least, self._most = kind.lanes[0].least, kind.lanes[0].most
+        self.on_fill: Any = None
+        """If set, it is called with each row in which another number is about to replace 0."""
 
     def _view(self) -> None:
+        self._index: dict[int, set[int]] | None = None
         self.values: Any = view_of(self.cells)
         self._good: Any = view_of(self.kept)
         self._seen: Any = view_of(self.seen)
@@ -291,9 +294,36 @@ class IntColumn(Column):
         return self.values[row]
 
     def write(self, row: int, value: Any) -> None:
-        self._put(row, value)
+        self.put_cell(row, value)
 
-    def _put(self, row: int, cell: int) -> int:
+    def rows_by_cell(self) -> dict[int, set[int]]:
+        """For each number but 0, the rows that have it. From the first call, writes keep it up."""
+        if self._index is None:
+            self._index = {}
+            for row in self.cells.nonzero()[0].tolist():
+                self._index.setdefault(self.values[row], set()).add(row)
+        return self._index
+
+    def _move_in_index(self, row: int, before: int, cell: int) -> None:
+        index = self.rows_by_cell()
+        if before:
+            index[before].remove(row)
+            if not index[before]:
+                del index[before]
+        if cell:
+            index.setdefault(cell, set()).add(row)
+
+    def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
+        has_changed = Column.thaw(self, frozen, names, access)
+        if has_changed:
+            self._index = None
+        return has_changed
+
+    def put_cell(self, row: int, cell: int) -> int:
+        if self._index is not None and cell != self.values[row]:
+            self._move_in_index(row, self.values[row], cell)
+        if self.on_fill is not None and cell and not self.values[row]:
+            self.on_fill(row)
         self.values[row] = cell
         if self.exposed:
             self._good[row] = cell
@@ -308,7 +338,7 @@ class IntColumn(Column):
         number = value
         if not self._least <= number <= self._most:
             return False
-        self._put(row, number)
+        self.put_cell(row, number)
         return True
 
     def steps(self, row: int) -> int:
@@ -319,7 +349,7 @@ class IntColumn(Column):
         items.append(self.values[row])
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
-        self._put(row, state[at])
+        self.put_cell(row, state[at])
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
         values, seen, written = self.values, self._seen, self.written
@@ -338,8 +368,7 @@ class CarrierColumn(IntColumn):
         self.in_use = False
         """Whether the table has ever had a rider."""
         self.world_arrays: Any = None
-        self.rider_rows: dict[int, set[int]] = {}
-        """By the id of a carrier, the rows of its riders."""
+        self.on_fill = self._note_use
 
     def join(self, by_name: dict[str, Column], converter: Any, on_first_use: Any) -> None:
         """`by_name` has all the columns of its table, in order."""
@@ -356,44 +385,18 @@ class CarrierColumn(IntColumn):
         """Whether the pose in this row must be read and written through `riders`."""
         return self.in_use and (self.values[row] != 0 or self.world_arrays is not None)
 
-    def _find_riders(self) -> None:
-        self.rider_rows = {}
-        for row in self.cells.nonzero()[0].tolist():
-            self._add_rider(row)
-
-    def _add_rider(self, row: int) -> None:
-        self.rider_rows.setdefault(self.values[row], set()).add(row)
+    def _note_use(self, row: int) -> None:
         if not self.in_use:
             self.in_use = True
             self._on_first_use()
 
-    def write(self, row: int, value: Any) -> None:
-        before = self.values[row]
-        IntColumn.write(self, row, value)
-        if self.values[row] == before:
-            return
-        if before:
-            self.rider_rows[before].remove(row)
-            if not self.rider_rows[before]:
-                del self.rider_rows[before]
-        if self.values[row]:
-            self._add_rider(row)
-
-    def rearrange(self, rows: Any, capacity: int) -> None:
-        Column.rearrange(self, rows, capacity)
-        if self.rider_rows:
-            self._find_riders()
-
     def try_write(self, row: int, value: Any) -> bool:
         return False
 
-    def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
-        self.write(row, state[at])
-
     def thaw(self, frozen: Any, names: IdResolver, access: int) -> bool:
-        has_changed = Column.thaw(self, frozen, names, access)
-        if has_changed:
-            self._find_riders()
+        has_changed = IntColumn.thaw(self, frozen, names, access)
+        if has_changed and frozen.strip(b"\0"):
+            self._note_use(0)
         return has_changed
 
     def save_pose(self, row: int) -> State:
@@ -416,7 +419,7 @@ class IndirectColumn(IntColumn):
         return self.kind.from_cell(self.values[row], names)
 
     def write(self, row: int, value: Any) -> None:
-        self._put(row, self.kind.to_cell(value))
+        self.put_cell(row, self.kind.to_cell(value))
 
     def try_write(self, row: int, value: Any) -> bool:
         return False
@@ -435,7 +438,7 @@ class EnumColumn(IndirectColumn):
     def try_write(self, row: int, value: Any) -> bool:
         for cell in range(len(self._members)):
             if self._members[cell] is value:
-                self._put(row, cell)
+                self.put_cell(row, cell)
                 return True
         return False
 

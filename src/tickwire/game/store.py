@@ -6,6 +6,7 @@ from typing import Any
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.blob_column import CollectionReferences
+from tickwire.game.controlled_entities import ControlledEntities
 from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
 from tickwire.game.field_filter import OtherGroupWarning, Wanted, entities_with, tables_with
@@ -19,7 +20,7 @@ from tickwire.game.role import Role
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
-from tickwire.game.table import Table, in_id_order, settle_tables
+from tickwire.game.table import Table, in_id_order, owned_in_id_order, settle_tables
 from tickwire.game.world import World
 
 GAME_ID = 0
@@ -121,7 +122,7 @@ class Store:
 
     def owned(self, player: Player, cls: type) -> list[Any]:
         """A player's entities of this type or its subclasses, in id order."""
-        return _owned(player, self.family(cls))
+        return owned_in_id_order(self.family(cls), player.id) if player.id else []
 
     def is_record(self, thing: Any) -> bool:
         """Whether this holds a player's fields, and so must not be shown to game code."""
@@ -275,7 +276,8 @@ class AuthorityStore(Store):
         self.undeclared_ids: set[int] = set()
         """The saved entities whose types this release of the game does not have."""
         self._has_lost_player = False
-        self._tables_having: dict[str, list[Table]] = {}
+        self._controlled = ControlledEntities(self.tables[1:])
+        self._stepping = [table for table in self.tables[1:] if hasattr(table.shape.cls, "step")]
         if (warning := OtherGroupWarning(schema)).fields:
             self.other_group_warning = warning
 
@@ -311,12 +313,11 @@ class AuthorityStore(Store):
         if hidden:
             self.hidden[id] = hidden
 
-    def having(self, method: str) -> list[Any]:
-        """The entities whose types have this method, in id order."""
-        if method not in self._tables_having:
-            tables = [table for table in self.tables[1:] if hasattr(table.shape.cls, method)]
-            self._tables_having[method] = tables
-        return in_id_order(self._tables_having[method])
+    def having(self, method: str) -> Iterable[Any]:
+        """The entities on which "control" or "step" may run, in id order."""
+        if method == "step":
+            return in_id_order(self._stepping)
+        return self._controlled.walk(self.spawned) if self._controlled.tables else ()
 
     def ensure_record(self, player: Player) -> None:
         """Give a seated player a record, if players have fields and this one has none."""
@@ -358,7 +359,9 @@ class AuthorityStore(Store):
         self.players.remove(player)
 
     def _despawn_owned(self, player: Player, is_kept: Callable[[Any], bool]) -> None:
-        owned = [entity for entity in _owned(player, self.tables[1:]) if entity.owner is player]
+        owned = [
+            each for each in owned_in_id_order(self.tables[1:], player.id) if each.owner is player
+        ]
         self.put_away.put_away(player, filter(is_kept, owned))
         for entity in owned:
             self.despawn(entity)
@@ -380,8 +383,3 @@ class AuthorityStore(Store):
             self._references.prune()
         self.new_copies.clear()  # Any that are left could not be loaded.
         return problems
-
-
-def _owned(player: Player, tables: list[Table]) -> list[Any]:
-    owned = [entity for table in tables for entity in table.rows_with("owner", player.id)]
-    return sorted(owned, key=id_of)

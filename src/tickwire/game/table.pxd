@@ -1,7 +1,7 @@
 cimport cython
 
 from tickwire.game.blob_column cimport BlobColumn
-from tickwire.game.columns cimport CarrierColumn, Column, WrittenRows
+from tickwire.game.columns cimport CarrierColumn, Column, IntColumn, WrittenRows
 from tickwire.game.handles cimport Handle, StoragePlace
 
 cdef Py_ssize_t _FEW_HOLES
@@ -11,6 +11,7 @@ cdef Py_ssize_t _FEW_HOLES
 cdef class Table:
     cdef readonly object shape, converter
     cdef readonly CarrierColumn carriers
+    cdef readonly IntColumn owners
     cdef readonly int index
     cdef readonly list columns, rows, tags, rejected
     cdef readonly dict by_name
@@ -25,6 +26,9 @@ cdef class Table:
     @cython.locals(column=Column, at=Py_ssize_t)
     cdef _give_bits(self)
     cpdef list entities(self)
+    cdef bint _is_mostly_holes(self) except -1
+    @cython.locals(at=Py_ssize_t)
+    cpdef list take_written(self)
     cdef bytes _ids
     @cython.locals(handle=Handle)
     cpdef bytes ids(self)
@@ -53,13 +57,14 @@ cdef class Table:
     cdef int quantise_into(self, Py_ssize_t row, long long[::1] lanes) except -1
     @cython.locals(column=Column)
     cpdef list repair(self, Handle handle, list columns=*)
-    @cython.locals(column=Column)
+    cdef _find(self, IntColumn column, long long cell, list found)
+    @cython.locals(column=Column, ints=IntColumn)
     cpdef drop_players(self)
     @cython.locals(column=Column, blobs=BlobColumn, row=Py_ssize_t)
     cpdef list referred_ids(self, Handle handle)
     @cython.locals(place=StoragePlace, column=Column, index=Py_ssize_t)
     cpdef load_gliding(self, Handle handle, tuple state)
-    @cython.locals(column=Column)
+    @cython.locals(column=IntColumn)
     cpdef set_reference(self, Handle handle, name, id)
     @cython.locals(place=StoragePlace, column=Column, blobs=BlobColumn, index=Py_ssize_t, at=Py_ssize_t)
     cpdef load(self, Handle handle, tuple state)
@@ -78,6 +83,8 @@ cdef class Table:
 cpdef list settle_tables(list tables)
 @cython.locals(table=Table, found=list, sources=Py_ssize_t)
 cpdef list in_id_order(list tables)
+@cython.locals(table=Table)
+cpdef list owned_in_id_order(list tables, long long owner)
 @cython.locals(bit=cython.longlong)
 cdef long long _bit_of(Py_ssize_t at) noexcept
 cdef _forget_values(StoragePlace place)

@@ -18,12 +18,12 @@ import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.game.blob_column import BlobColumn, CollectionReferences
-from tickwire.game.columns import CarrierColumn, Column, WrittenRows, column_for
+from tickwire.game.columns import CarrierColumn, Column, IntColumn, WrittenRows, column_for
 from tickwire.game.handles import Handle, StoragePlace, id_of
 from tickwire.game.pose_converter import PoseConverter
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
-from tickwire.game.schema.shape import ClassShape
+from tickwire.game.schema.shape import OWNER, ClassShape
 
 _FEW_HOLES = 64
 """So many holes are never worth tidying away."""
@@ -59,6 +59,7 @@ class Table:
         self.by_name = {f.name: c for f, c in zip(shape.fields, self.columns, strict=True)}
         if shape.pose:
             self.carriers.join(self.by_name, self.converter, partial(rider_tables.append, self))
+        self.owners: Any = self.columns[OWNER]
         self.rows: list[Any] = []
         self.tags: list[Any] = []
         """An object for each row, which moves with it. The server keeps a `CapturedEntity` here."""
@@ -102,7 +103,7 @@ class Table:
 
     def add(self, handle: Handle) -> None:
         place = handle._tw_place
-        if len(self.rows) == self._capacity:
+        if len(self.rows) == self._capacity or self._is_mostly_holes():
             self._rearrange()
         place.row = len(self.rows)
         place.columns, place.carriers = self.columns, self.carriers
@@ -120,6 +121,7 @@ class Table:
         self.audit(place.row, place.row + 1)
         for index, column in enumerate(self.columns):
             place.values[index] = column.read(place.row, self._names)
+        self.owners.put_cell(place.row, 0)
         for blobs in self._blobs:
             blobs.release(place.row)
         self.rows[place.row] = self.tags[place.row] = None
@@ -139,18 +141,24 @@ class Table:
 
     def riders(self, carrier: int) -> list[Any]:
         """Its entities that are attached to the one with this id, or with 0 to any, in id order."""
-        if self.carriers is None or (carrier and carrier not in self.carriers.rider_rows):
-            return []
-        by_carrier = self.carriers.rider_rows
-        groups = [by_carrier[carrier]] if carrier else by_carrier.values()
-        found = [self.rows[row] for rows in groups for row in rows if self.rows[row] is not None]
-        found.sort(key=id_of)
+        found: list[Any] = []
+        if self.carriers is not None and self.carriers.in_use:
+            self._find(self.carriers, carrier, found)
+            found.sort(key=id_of)
         return found
 
-    def rows_with(self, name: str, cell: int) -> list[Any]:
-        """Its entities that have this number in a column, in any order."""
-        rows = (self.by_name[name].cells[: len(self.rows)] == cell).nonzero()[0].tolist()
-        return [self.rows[row] for row in rows if self.rows[row] is not None]
+    def _find(self, column: IntColumn, cell: int, found: list[Any]) -> None:
+        """Append the entities that have this number in a column, or with 0, any other number."""
+        by_cell = column.rows_by_cell()
+        if cell and cell not in by_cell:
+            return
+        for rows in [by_cell[cell]] if cell else by_cell.values():
+            for row in rows:
+                if self.rows[row] is not None:
+                    found.append(self.rows[row])
+
+    def _is_mostly_holes(self) -> bool:
+        return self._holes > _FEW_HOLES and 2 * self._holes > len(self.rows)
 
     def tidy(self) -> None:
         if self._holes or not self._sorted:
@@ -218,6 +226,16 @@ class Table:
         self._is_all_written = False
         return self.written.take_marked(length)
 
+    def take_written(self) -> list[Any]:
+        """Its entities that have been added or written to since the last call, in a view."""
+        for at in range(self.written.count):
+            self.written.mark(self.written.rows[at])
+        found = []
+        for at in range(self.written.take_marked(len(self.rows))):
+            if (handle := self.rows[self.written.marked[at]]) is not None:
+                found.append(handle)
+        return found
+
     def settle(self) -> None:
         """End a tick, in the world that decides what is true."""
         if self._exposed:
@@ -228,7 +246,7 @@ class Table:
                     self._is_all_written = True
         if self._holes:
             has_copies = self.carriers is not None and self.carriers.world_arrays is not None
-            if has_copies or self._holes > max(len(self.rows) // 2, _FEW_HOLES):
+            if has_copies or self._is_mostly_holes():
                 self._rearrange()
         for blobs in self._polled_each_tick:
             if blobs.polled:
@@ -251,17 +269,16 @@ class Table:
         """Clear each single reference to a player who has left."""
         for column in self._referring if self.rows else ():
             if PLAYER in column.kind.names and not isinstance(column, BlobColumn):
-                cells = column.cells[: len(self.rows)]
-                for id in np.unique(cells[cells != 0]).tolist():
+                ints = cast(IntColumn, column)
+                for id, rows in list(ints.rows_by_cell().items()):
                     if column.kind.from_cell(id, self._names) is None:
-                        for row in (cells == id).nonzero()[0].tolist():
-                            column.write(row, None)
+                        for row in list(rows):
+                            ints.put_cell(row, 0)
 
     def set_reference(self, handle: Handle, name: str, id: int) -> None:
         """Have a single reference hold this id, whether or not such an entity is here."""
-        column = self.by_name[name]
-        column.cells[handle._tw_place.row] = id
-        self.written.add(handle._tw_place.row, column.bit)
+        column = cast(IntColumn, self.by_name[name])
+        column.put_cell(handle._tw_place.row, id)
 
     def referred_ids(self, handle: Handle) -> list[int]:
         """The ids of the entities that a loaded, read-only entity refers to, found or not."""
@@ -390,6 +407,15 @@ def in_id_order(tables: list[Table]) -> list[Any]:
             sources += 1
     if sources > 1:
         found.sort(key=id_of)
+    return found
+
+
+def owned_in_id_order(tables: list[Table], owner: int) -> list[Any]:
+    """The entities of these tables whose owner has this id, or with 0, that have any owner."""
+    found: list[Any] = []
+    for table in tables:
+        table._find(table.owners, owner, found)
+    found.sort(key=id_of)
     return found
 
 

@@ -18,7 +18,7 @@ def is_converted(table: Table, name: str) -> bool:
     carriers = table.carriers
     if carriers is None or not carriers.in_use or name not in table.converter.fields.converted:
         return False
-    return carriers.world_arrays is not None or bool(carriers.rider_rows)
+    return carriers.world_arrays is not None or bool(carriers.rows_by_cell())
 
 
 def writable_world_column(table: Table, name: str) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Runs the long passes of Python's garbage collector between a server's ticks, and keeps them short.
+"""Moves the long passes of Python's garbage collector out of a server's ticks, and shortens them.
 
 Left alone, Python walks every object in the process whenever enough new ones have survived, even if
 as many have been freed. With a large world that takes several ticks. So while a server is open:

@@ -3,7 +3,7 @@
 
 An entity is *at rest* once the view time has passed its newest state, since every later time then
 draws it alike. So a frame visits only the entities that have had a record lately. Most of those
-have merely moved, and are loaded here. The others are left in `pending`, for the store to deal with.
+have merely moved, and are loaded here. The others are left in `pending`, for the store to draw.
 """
 
 from typing import Any

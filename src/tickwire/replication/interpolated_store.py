@@ -20,7 +20,7 @@ from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.pose_fields import CARRIER_CELL
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import spliced
-from tickwire.game.store import GAME_ID, Store
+from tickwire.game.store import Store
 from tickwire.game.table import Table
 from tickwire.replication.drawn_table import DrawnTable, advance_tables
 from tickwire.replication.snapshot_receiver import Replica, SnapshotReceiver

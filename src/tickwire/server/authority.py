@@ -1,6 +1,6 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -162,10 +162,10 @@ class Authority(Role):
         state = seat.inbox.state(seat.away) if isinstance(seat, Session) else seat.held
         return self._schema.controls.for_others(state)
 
-    def _simulated(self, entities: list[Any]) -> list[Any]:
+    def _simulated(self, entities: Iterable[Any]) -> Iterable[Any]:
         """Leave out those that their owners move, since the server runs no code of theirs."""
         paths = self.fixes.paths
-        return [entity for entity in entities if entity.id not in paths] if paths else entities
+        return (entity for entity in entities if entity.id not in paths) if paths else entities
 
     def run_past_tick(
         self,
@@ -192,7 +192,7 @@ class Authority(Role):
             self.fixes.move([seat] if isinstance(seat, Session) else [], alive())
             return {seat.player: seat.controls()} if seat else {}
 
-        def having(method: str) -> list[Any]:
+        def having(method: str) -> Iterable[Any]:
             found = [each for each in alive() if hasattr(type(each), method)]
             return self._simulated(sorted(found, key=id_of))
 

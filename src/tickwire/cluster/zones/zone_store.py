@@ -9,7 +9,7 @@ does the rest.
 import base64
 import contextlib
 import ipaddress
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -97,8 +97,8 @@ class ZoneStore(AuthorityStore):
             owned = [table.rows[row] for row in np.flatnonzero(np.isin(owners, players))]
             yield from (entity for entity in owned if entity.id not in self.ghosts)
 
-    def having(self, method: str) -> list[Any]:
-        return [entity for entity in super().having(method) if id_of(entity) not in self.ghosts]
+    def having(self, method: str) -> Iterable[Any]:
+        return (entity for entity in super().having(method) if id_of(entity) not in self.ghosts)
 
     def decides_for(self, entity: Any) -> bool:
         return id_of(entity) not in self.ghosts
