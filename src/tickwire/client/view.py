@@ -16,6 +16,7 @@ from tickwire.game.handles import id_of
 from tickwire.game.history import ViewTime
 from tickwire.game.player import Player
 from tickwire.game.player_fields import with_players
+from tickwire.game.riders import StoredPose
 from tickwire.game.schema.kinds import Access, Decoding
 from tickwire.game.schema.motion import DeadReckoning
 from tickwire.game.schema.schema import Schema
@@ -47,6 +48,11 @@ class View(InterpolatedStore):
         self._blends = TimelineBlends(schema)
         self._carrier_blends = CarrierBlends(self)
         self._rider_changes = RiderChanges(self, self._carrier_blends)
+        self._unblended: dict[int, dict[int, State]] = {}
+        self._unrevised: dict[int, int] = {}
+        """For each type with riders that has just been filled: the former states of its entities,
+        and the index of its first event.
+        """
         self._predicted: Overrides = {}
         self._predicted_before: Overrides = {}
         """What prediction has given for this frame, and for the one before."""
@@ -166,16 +172,30 @@ class View(InterpolatedStore):
                     fade.hide(drawn, revised, self._now)
 
     def _fill(self, table: Table, moment: ViewTime) -> dict[int, State]:
-        first_event = len(self.events)
-        before = super()._fill(table, moment)
+        first_event, before = len(self.events), super()._fill(table, moment)
         if table.carriers is not None and table.carriers.in_use:
-            self._blend_carriers(table, before)
-            self._rider_changes.revise(table, self.events, first_event)
+            self._unblended[table.index], self._unrevised[table.index] = before, first_event
         return before
 
-    def _blend_carriers(self, table: Table, before: dict[int, State]) -> None:
+    def _finish_riders(self) -> None:
+        """Call when no table is half loaded, since only then is a rider's place known."""
+        unrevised, self._unrevised = self._unrevised, {}
+        while self._unblended:
+            self._blend_carriers(min(self._unblended))
+        for type in sorted(unrevised):
+            self._rider_changes.revise(self.tables[type], self.events, min(unrevised.values()))
+
+    def find_pose(self, id: int) -> StoredPose | None:
+        """A carrier's own blend comes before those of its riders."""
+        carrier = self.entities.get(id) if self._unblended and not self._loading else None
+        if carrier is not None and (type := self.table_of(carrier).index) in self._unblended:
+            self._blend_carriers(type)
+        return super().find_pose(id)
+
+    def _blend_carriers(self, type: int) -> None:
         """Prediction draws its own entities' changes of carrier smoothly, and needs no help."""
-        type, converter, shown = table.index, table.converter, self._shown[table.index]
+        table, before, shown = self.tables[type], self._unblended.pop(type), self._shown[type]
+        converter = table.converter
         smooth = {id for id in self.overrides[type] if (type, id) in self._predicted_before}
         smooth -= self._carrier_blends.active[type].keys()
         changed = {
@@ -229,6 +249,8 @@ class View(InterpolatedStore):
                 super()._draw(table)
         else:
             super()._draw(table)
+        if self._unrevised and not self._loading:
+            self._finish_riders()
         if self._reloaded[table.index]:
             self._note_references(table)
         if table is self.player_table:

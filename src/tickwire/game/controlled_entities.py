@@ -28,7 +28,8 @@ class ControlledEntities:
         been spawned since the walk began. `spawned` is the list to which spawns are added.
         """
         due, first_spawn = owned_in_id_order(self.tables, 0), len(spawned)
-        self._given = given = []
+        given: list[Any] = []
+        self._given = given
         try:
             for entity in due:
                 yield entity

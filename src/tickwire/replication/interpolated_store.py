@@ -170,12 +170,20 @@ class InterpolatedStore(Store):
         drawn, overrides = self._drawn[table.index], self.overrides[table.index]
         drawn.advance(moment, self._looks, overrides)
         before: dict[int, State] = {}
-        states = self._draw_pending(drawn, moment, before) if drawn.pending else {}
-        if table.shape.referring and self._stale:
+        if drawn.pending:
+            self._load_all(drawn, self._draw_pending(drawn, moment, before), before)
+        if table.shape.referring:  # Only drawing them tells whether what it refers to is there.
             for index in sorted(self._stale & self._types_referred_to(table)):
                 self._draw(self.tables[index])
-        if not (states or drawn.outdated):
-            return before
+        if drawn.outdated:
+            self._load_all(drawn, {}, before)
+        return before
+
+    def _load_all(
+        self, drawn: DrawnTable, states: dict[int, State], before: dict[int, State]
+    ) -> None:
+        """Load those of these states that have changed, and the entities that are outdated."""
+        table, overrides = drawn.table, self.overrides[drawn.table.index]
         constrained = table.index > 0 and hasattr(table.shape.cls, "constrain")
         for id in drawn.load_moved(states, before):
             entity, state = self.entities[id] if table.index else self._game, drawn.shown[id]
@@ -184,7 +192,6 @@ class InterpolatedStore(Store):
                 self._referrers.file((table.index, id), table.referred_ids(entity))
             if constrained and id not in overrides:
                 self._constrain(entity)
-        return before
 
     def _draw_pending(
         self, drawn: DrawnTable, moment: ViewTime, before: dict[int, State]
@@ -216,7 +223,7 @@ class InterpolatedStore(Store):
         entities. So it is settled first which of them are there.
         """
         absent = (self.entities.get(id) for id in sorted(ids - states.keys()))
-        left = [entity for entity in absent if type(entity) is table.shape.cls]
+        left: list[Any] = [entity for entity in absent if type(entity) is table.shape.cls]
         for entity in left:
             del self.entities[entity.id]
         came = [self.create(table, id) for id in sorted(states) if id not in self.entities]

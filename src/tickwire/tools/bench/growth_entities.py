@@ -37,7 +37,7 @@ class Churn(tw.Game):
     tick_rate = send_rate = 60
     max_players = 1000
     controls = Stick
-    entities: Any = (Thing, Chest, Pilot)
+    entities = (Thing, Chest, Pilot)
 
     def on_start(self) -> None:
         self.is_running = True
