@@ -19,7 +19,7 @@ cdef class WrittenRows:
     cdef inline int add(self, Py_ssize_t row, i64 column_bit) except -1
     cdef inline int mark(self, Py_ssize_t row) except -1
     @cython.locals(found=Py_ssize_t, at=Py_ssize_t, row=Py_ssize_t, is_dense=bint)
-    cdef Py_ssize_t take_marked(self, Py_ssize_t length) except -1
+    cdef Py_ssize_t take_marked(self, Py_ssize_t length, bint everywhere) except -1
 
 
 cdef class Column:

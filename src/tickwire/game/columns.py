@@ -59,23 +59,23 @@ class WrittenRows:
 
     def mark(self, row: int) -> int:
         """Note that a row has been found to differ from the last snapshot."""
-        self.add(row, 0)
         self._states[row] = _CHANGED
         return 0
 
-    def take_marked(self, length: int) -> int:
+    def take_marked(self, length: int, everywhere: bool) -> int:
         """Put the marked rows at the start of `marked`, in order, and return how many there are.
 
-        No row then counts as written. `length` is that of the table.
+        No row then counts as written. `length` is that of the table, and `everywhere` says that
+        rows which were not written may have been marked.
         """
-        rows, states, found = self.rows, self._states, 0
-        is_dense = self.count * _SORTED_SHARE > length
+        rows, states, marked, found = self.rows, self._states, self.marked, 0
+        is_dense = everywhere or self.count * _SORTED_SHARE > length
         if self.count > 1 and not is_dense:
             self._row_array[: self.count].sort()
         for at in range(length if is_dense else self.count):
             row = at if is_dense else rows[at]
             if states[row] == _CHANGED:
-                self.marked[found] = row
+                marked[found] = row
                 found += 1
             states[row] = _UNWRITTEN
         self.count = self.columns = 0

@@ -224,14 +224,14 @@ class Table:
                 elif is_written:
                     column.mark_changes(count, False)
         self._is_all_written = False
-        return self.written.take_marked(length)
+        return self.written.take_marked(length, may_be_unnoted)
 
     def take_written(self) -> list[Any]:
         """Its entities that have been added or written to since the last call, in a view."""
         for at in range(self.written.count):
             self.written.mark(self.written.rows[at])
         found = []
-        for at in range(self.written.take_marked(len(self.rows))):
+        for at in range(self.written.take_marked(len(self.rows), False)):
             if (handle := self.rows[self.written.marked[at]]) is not None:
                 found.append(handle)
         return found

@@ -9,7 +9,7 @@ import tickwire as tw
 from tickwire.testing import Link, Simulation
 from tickwire.tools.bench.crowd_game import STEP, Stick
 from tickwire.tools.bench.frame import Pilot
-from tickwire.tools.bench.timed_rounds import SETTLE_SECONDS, Timed, TimedRound
+from tickwire.tools.bench.timed_rounds import Timed, TimedRound
 
 _SIDE = 2000
 _MOVERS = 50
@@ -17,6 +17,7 @@ _SPAWNS_A_TICK = 2
 _LIFE_TICKS = 30
 _ITEMS_A_CHEST = 10
 _TYPED_ENTITIES = 200
+_CATCH_UP_SECONDS = 0.5
 
 
 class Thing(tw.Entity):
@@ -77,7 +78,7 @@ def _played(sim: Simulation[Any], timed: Timed, players: int = 1) -> TimedRound:
 
     def check() -> None:
         game.is_running = False
-        sim.run(SETTLE_SECONDS)
+        sim.run(_CATCH_UP_SECONDS)
         for client in clients:
             _compare(game.world.all(tw.Entity), client.view.all(tw.Entity))
 
