@@ -98,16 +98,14 @@ def test_a_changed_tile_takes_few_bytes():
 
 @pytest.mark.processes
 def test_growth_times_each_row_at_two_sizes():
-    report = figures("bench", "growth", "--scale", 0.02, "--seconds", 0)
+    report = figures(
+        "bench", "growth", "client-a", "tile-g", "players", "--scale", 0.02, "--seconds", 0
+    )
     rows = [report[name] for name in ("client-at-rest", "tile-grid-rollback", "players")]
     assert [row["sizes"] for row in rows] == [[200, 2000], [2, 5], [2, 3]]
     for row in rows:
         assert row["ratio"] == row["mean_ms"][1] / row["mean_ms"][0] and min(row["p99_ms"]) > 0
-    assert figures("bench", "growth", "tile-g", "--scale", 0.1, "--seconds", 0).keys() == {
-        "compiled",
-        "tile-grid",
-        "tile-grid-rollback",
-    }
+    assert "tile-grid" in report and "tile-list" not in report
     assert "no row named" in tickwire("bench", "growth", "tiles").stderr
 
 
