@@ -5,11 +5,34 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
 
 cdef object _MINUS_SMALL, _SMALL
+cdef unsigned char _UNWRITTEN, _WRITTEN, _CHANGED
+cdef int _SORTED_SHARE, _EXPOSED_TICKS
+
+
+@cython.final
+cdef class WrittenRows:
+    cdef Py_ssize_t count
+    cdef i64 columns
+    cdef Py_ssize_t[::1] rows, marked
+    cdef unsigned char[::1] _states
+    cdef object _state_array, _row_array
+    cdef inline int add(self, Py_ssize_t row, i64 column_bit) except -1
+    cdef inline int mark(self, Py_ssize_t row) except -1
+    @cython.locals(found=Py_ssize_t, at=Py_ssize_t, row=Py_ssize_t, is_dense=bint)
+    cdef Py_ssize_t take_marked(self, Py_ssize_t length, bint everywhere) except -1
 
 
 cdef class Column:
-    cdef readonly object kind, cells, kept, seen
+    # What every write reads comes first, so as to share a cache line.
+    cdef WrittenRows written
+    cdef i64 bit
     cdef readonly bint exposed, is_cached
+    cdef readonly object kind, cells, kept, seen
+    cdef object _lent
+    cdef int _ticks_unused
+    cpdef rearrange(self, rows, Py_ssize_t capacity)
+    cdef expose(self)
+    cdef bint end_exposure(self) except -1
     cdef i64 steps(self, Py_ssize_t row) except? 1234567
     cdef double number(self, Py_ssize_t row) except? -1
     cdef _view(self)
@@ -19,7 +42,7 @@ cdef class Column:
     cdef save(self, Py_ssize_t row, list items)
     cdef quantise(self, Py_ssize_t row, list items)
     cdef load(self, Py_ssize_t row, tuple state, Py_ssize_t at, names, int access)
-    cdef mark_changes(self, unsigned char[::1] marks)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
     cdef object _raw
     cdef freeze(self, Py_ssize_t count)
@@ -28,16 +51,27 @@ cdef class Column:
 
 # A subclass declares an override again only to give types to its locals.
 cdef class FloatColumn(Column):
-    cdef double[::1] values, _good, _seen
     cdef double low, high
     cdef RealLane _lane
+    cdef double[::1] values, _seen, _good
+    cdef int put_cell(self, Py_ssize_t row, double cell) except -1
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=double)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
 
 cdef class IntColumn(Column):
-    cdef i64[::1] values, _good, _seen
     cdef i64 _least, _most
+    cdef dict _index
+    cdef public object on_fill
+    cdef i64[::1] values, _seen, _good
+    cdef int put_cell(self, Py_ssize_t row, i64 cell) except -1
+    @cython.locals(row=Py_ssize_t)
+    cpdef dict rows_by_cell(self)
+    cdef _move_in_index(self, Py_ssize_t row, i64 before, i64 cell)
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     @cython.locals(number=i64)
     cdef bint try_write(self, Py_ssize_t row, value) except -1
 
@@ -50,7 +84,6 @@ cdef class CarrierColumn(IntColumn):
     cdef object _on_first_use
     cdef list _indexes, _pose
     cdef bint converts(self, Py_ssize_t row) except -1
-    cdef _note_use(self)
     cpdef i64 carrier(self, Py_ssize_t row) except? 1234567
     @cython.locals(column=Column)
     cpdef tuple save_pose(self, Py_ssize_t row)
@@ -68,7 +101,11 @@ cdef class EnumColumn(IndirectColumn):
 
 cdef class BoolColumn(Column):
     cdef unsigned char[::1] _values, _seen
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
 
 
 cdef class RotationColumn(Column):
-    pass
+    cdef double[::1] _values, _seen
+    @cython.locals(at=Py_ssize_t, row=Py_ssize_t, cell=Py_ssize_t)
+    cdef mark_changes(self, Py_ssize_t count, bint everywhere)
