@@ -17,7 +17,7 @@ cdef class RetiredVersions:
 cdef class FreeList:
     cdef readonly Layout layout
     cdef i64 width
-    cdef RetiredVersions filling, emptying
+    cdef RetiredVersions filling, emptying, spare
     cdef object waiting
 
 

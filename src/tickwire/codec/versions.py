@@ -49,6 +49,8 @@ class FreeList:
         self.width = -(-max(len(layout.lanes), 1) >> _UNIT_BITS) << _UNIT_BITS
         self.filling = self.emptying = RetiredVersions(-1, 8)
         self.waiting: deque[RetiredVersions] = deque()
+        self.spare: RetiredVersions | None = None
+        """An emptied batch, which saves making an array for the next."""
 
 
 class Versions:
@@ -130,8 +132,12 @@ class Versions:
     def retire(self, free_list: FreeList, version: int) -> None:
         batch = free_list.filling
         if batch.tick != self.tick:
-            capacity = batch.count + batch.count // 8 + 8
-            batch = free_list.filling = RetiredVersions(self.tick, capacity)
+            if free_list.spare is None:
+                batch = RetiredVersions(self.tick, batch.count + batch.count // 8 + 8)
+            else:
+                batch, free_list.spare = free_list.spare, None
+                batch.tick, batch.count, batch.reused = self.tick, 0, 0
+            free_list.filling = batch
             free_list.waiting.append(batch)
         elif batch.count == len(batch.versions):
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
@@ -148,6 +154,7 @@ class Versions:
         if batch.reused == batch.count and free_list.waiting:
             oldest = free_list.waiting[0]
             if oldest.tick < self.tick - self.lifetime:
+                free_list.spare = batch
                 batch = free_list.emptying = free_list.waiting.popleft()
         if batch.reused < batch.count:
             batch.reused += 1
