@@ -2,14 +2,17 @@
 
 Every hitbox is a turned box grown by a radius, and 2D is 3D with z = 0. An entity whose
 position wraps has a copy of its hitboxes in every lap of the world, and those in reach are tested.
+
+These are the exact tests. They are run only on the entities that a broad phase finds near the query.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Generic, TypeVar
 
 from tickwire import math
+from tickwire.game.box_tree import MOST_LAPS, Sweep, ray_length
 from tickwire.game.schema.fields import POSITION
 from tickwire.game.schema.hitboxes import Hitbox
 from tickwire.game.schema.wraps import Wrap, Wraps
@@ -17,10 +20,10 @@ from tickwire.game.schema.wraps import Wrap, Wraps
 E = TypeVar("E")
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]
+Finder = Callable[[Sweep], Iterable[E]]
+"""Gives, in id order, every entity that a sweep touches, and perhaps others."""
 
 UNROTATED: Axes = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
-_MOST_LAPS = 16
-"""A ray or a shape reaches at most this many times round a coordinate that wraps."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -59,6 +62,18 @@ class Solid:
         """How far it reaches from its centre, along one of the world's axes."""
         sides = zip(self.half, self.axes, strict=True)
         return self.radius + math.fsum(half * abs(axis[at]) for half, axis in sides if axis[at])
+
+    def bounds(self) -> Vector:
+        """Half of each side of a box about its centre, outside which it `overlaps` nothing."""
+        reach = abs(self.radius) + math.hypot(*self.half)
+        if reach == self.radius or not self._is_regular():
+            return reach, reach, reach
+        return self.extent(0), self.extent(1), self.extent(2)
+
+    def _is_regular(self) -> bool:
+        """False for a negative size, or for the axes of a quaternion whose length is not 1."""
+        are_units = all(abs(dot(axis, axis) - 1) < 1e-9 for axis in self.axes)
+        return are_units and all(0 <= size < math.inf for size in (*self.half, self.radius))
 
     def moved(self, at: int, distance: float) -> "Solid":
         return replace(self, centre=along(self.centre, UNROTATED[at], distance))
@@ -122,7 +137,7 @@ class Solid:
 
 
 def raycast(
-    entities: Iterable[E], origin: Sequence[float], direction: Sequence[float], distance: float
+    near: Finder[E], origin: Sequence[float], direction: Sequence[float], distance: float
 ) -> list[Hit[E]]:
     """The nearest hit on each entity, nearest first."""
     start, heading = _vector(origin), _vector(direction)
@@ -132,11 +147,11 @@ def raycast(
         )
     heading = along((0, 0, 0), heading, 1 / length)
     hits = []
-    for entity in entities:
+    for entity in near(Sweep(len(origin), start, heading, distance, (0, 0, 0))):
         solids, limit = _solids(entity, len(origin)), distance
         if wraps := _wraps(entity, len(origin)):
-            limit = _ray_length(wraps, heading, distance)
-            path = _Sweep(Solid(start, UNROTATED, (0, 0, 0), 0), heading, 0.0, limit)
+            limit = ray_length(wraps, heading, distance)
+            path = _MovingSolid(Solid(start, UNROTATED, (0, 0, 0), 0), heading, 0.0, limit)
             solids = path.copies(solids, wraps) if limit >= 0 else iter(())
         found = [(solid.ray(start, heading), part) for part, solid in solids]
         within = [(far, part) for far, part in found if far is not None and far <= limit]
@@ -149,22 +164,15 @@ def raycast(
     return sorted(hits, key=lambda hit: hit.distance)
 
 
-def _ray_length(wraps: Wraps, heading: Vector, distance: float) -> float:
-    """With no distance of its own, a ray ends when it has gone once round on any axis."""
-    laps = [wrap.length / abs(heading[wrap.at]) for wrap in wraps if heading[wrap.at]]
-    lap = min([*laps, 1e300])
-    return lap if distance == math.inf else min(distance, lap * _MOST_LAPS)
-
-
 def overlap(
-    entities: Iterable[E], shape: Hitbox, at: Sequence[float], turn: float | Sequence[float]
+    near: Finder[E], shape: Hitbox, at: Sequence[float], turn: float | Sequence[float]
 ) -> list[E]:
     axes = rotated_axes(tuple(turn) if isinstance(turn, Sequence) else turn)
     probe, found = _solid(shape, None, _vector(at), axes), []
-    for entity in entities:
+    for entity in near(Sweep(len(at), probe.centre, (0, 0, 0), 0, probe.bounds())):
         solids = _solids(entity, len(at))
         if wraps := _wraps(entity, len(at)):
-            solids = _Sweep(probe, (0, 0, 0), 0.0, 0.0).copies(solids, wraps)
+            solids = _MovingSolid(probe, (0, 0, 0), 0.0, 0.0).copies(solids, wraps)
         if any(probe.overlaps(solid) for _, solid in solids):
             found.append(entity)
     return found
@@ -196,7 +204,7 @@ def displacement(start: Any, end: Any, point_wraps: Wraps) -> tuple[float, ...]:
 
 
 @dataclass(slots=True)
-class _Sweep:
+class _MovingSolid:
     """A solid that is moved along a heading, from one distance to another. A ray is a point."""
 
     solid: Solid
@@ -212,12 +220,12 @@ class _Sweep:
             for copy, within in self._along_axis(solid, wraps[0]):
                 yield from within.copies([(part, copy)], wraps[1:]) if wraps[1:] else [(part, copy)]
 
-    def _along_axis(self, other: Solid, wrap: Wrap) -> Iterator[tuple[Solid, "_Sweep"]]:
+    def _along_axis(self, other: Solid, wrap: Wrap) -> Iterator[tuple[Solid, "_MovingSolid"]]:
         """Each copy that it passes on one axis, with the stretch in which it is beside that."""
         at, _, length = wrap
         speed, gap = self.heading[at], other.centre[at] - self.solid.centre[at]
         reach = self.solid.extent(at) + other.extent(at) + 1e-9 * length
-        reach = min(_MOST_LAPS * length, reach)
+        reach = min(MOST_LAPS * length, reach)
         low, high = sorted((speed * self.near, speed * self.far))
         first = math.ceil((low - reach - gap) / length)
         for lap in range(first, math.floor((high + reach - gap) / length) + 1):

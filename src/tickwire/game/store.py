@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
+from tickwire.game.box_tree import Sweep
+from tickwire.game.broad_phase import broad_phase_of
 from tickwire.game.entity_json import Leftovers
 from tickwire.game.events import Refused
 from tickwire.game.field_filter import OtherGroupWarning, Wanted, entities_with, tables_with
@@ -53,7 +55,7 @@ class Store:
         self.new_copies: dict[int, Any] = {}
         """The objects from `create` whose `__post_init__` has yet to run, by Python's `id`."""
         self.caches: dict[object, Any] = {}
-        """What adapters, such as that for physics, keep for this world. None of it is state."""
+        """What queries, and adapters such as that for physics, keep. None of it is state."""
         self.world = World(self)
         self._table_of = {table.shape.cls: table for table in self.tables}
         self._families: dict[type, list[Table]] = {}
@@ -116,6 +118,16 @@ class Store:
             [each for table in tables for each in entities_with(table, wanted)], key=id_of
         )
 
+    def near(self, tables: list[Table], sweep: Sweep, wanted: Wanted) -> list[Any]:
+        """As `matching`, but it may leave out the entities whose hitboxes the sweep misses."""
+        found = []
+        for table in tables:
+            self.family(table.shape.cls)  # A view brings a table up to date when it is asked for.
+            found += broad_phase_of(self, table).near(sweep)
+        for name, value in wanted.items():
+            found = [entity for entity in found if getattr(entity, name) == value]
+        return sorted(found, key=id_of)
+
     def owned(self, player: Player, cls: type) -> list[Any]:
         """A player's entities of this type or its subclasses, in id order."""
         found = []
@@ -136,6 +148,10 @@ class Store:
                 raise self._unlisted(cls)
             self._families[cls] = tables
         return self._families[cls]
+
+    def undrawn_family(self, cls: type) -> list[Table]:
+        """As `family`, but a view does not bring them up to date."""
+        return Store.family(self, cls)
 
     def table_of(self, entity: Any) -> Table:
         try:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickwire.game import queries
-from tickwire.game.field_filter import Wanted
+from tickwire.game.box_tree import Sweep
+from tickwire.game.field_filter import Wanted, tables_with
 from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.hitboxes import Hitbox
@@ -96,9 +98,8 @@ class World:
         Where their position wraps, a ray with no `distance` goes once round. `fields` are as for
         `all`.
         """
-        hits = queries.raycast(
-            self._with_hitboxes(cls, ignore, fields), origin, direction, distance
-        )
+        near = partial(self._near, cls, ignore, fields)
+        hits = queries.raycast(near, origin, direction, distance)
         if hits and self._store.other_group_warning:
             self._check_groups("raycast", [hit.entity for hit in hits], fields)
         return hits
@@ -117,15 +118,17 @@ class World:
 
         `fields` are as for `all`.
         """
-        found = queries.overlap(self._with_hitboxes(cls, ignore, fields), shape, at, turn)
+        found = queries.overlap(partial(self._near, cls, ignore, fields), shape, at, turn)
         if found and self._store.other_group_warning:
             self._check_groups("overlap", found, fields)
         return found
 
-    def _with_hitboxes(self, cls: type[E], ignore: "Entity | None", fields: Wanted) -> list[E]:
-        if not any(table.shape.hitboxes for table in self._store.family(cls)):
+    def _near(self, cls: type[E], ignore: "Entity | None", fields: Wanted, sweep: Sweep) -> list[E]:
+        tables = self._store.undrawn_family(cls)
+        if not any([table.shape.hitboxes for table in tables]):
             raise UsageError(f"{cls.__name__} needs a hitbox, as in 'hitbox = tw.Circle(0.5)'")
-        found = self._store.matching(cls, fields) if fields else self._store.all(cls)
+        tables = tables_with(cls, tables, fields) if fields else tables
+        found = self._store.near([table for table in tables if table.shape.hitboxes], sweep, fields)
         return [entity for entity in found if ignore is None or entity.id != ignore.id]
 
     def _check_groups(self, query: str, found: list[E], fields: Wanted) -> None:
