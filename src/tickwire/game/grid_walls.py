@@ -1,3 +1,4 @@
+# cython: cdivision=True
 """Walls that are the edges between the solid and the open cells of a `tw.Grid` field.
 
 Nothing is built from the cells. Each query reads those along its line, so a change to the grid
@@ -6,6 +7,8 @@ rollback or a load. All that is outside the grid is open.
 """
 
 import enum
+import sys
+from array import array
 from collections.abc import Iterable
 from typing import Any
 
@@ -71,17 +74,19 @@ class GridGraph(WallGraph):
 
     def __init__(self, holder: Any, field: str, kind: GridKind, solid: Any) -> None:
         self._holder, self._field, self._solid = holder, field, solid
-        self._kind = kind
+        self._kind, code = kind, kind.layout.typecode
+        self._item_bytes, self._is_signed = kind.layout.item_bytes, code.islower()
+        self._is_little_endian = sys.byteorder == "little"
+        self._solid_bits = None if solid is None else _bit_patterns(code, solid)
         self._width, self._height = self._columns, self._rows = kind.layout.sizes
         """The first two are larger than the grid's own sizes, if it is `repeated`."""
         self._x_period = self._y_period = 0
         self._stride = kind.layout.padded[1]
         self._size = kind.cell or 1.0
-        self._cells: Any = None
 
     def refresh(self) -> None:
         # The grid itself is not kept, since a view would then copy it rather than change it.
-        self._cells = getattr(self._holder, self._field)._buffer()
+        self._bytes = memoryview(getattr(self._holder, self._field)._buffer()).cast("B")
 
     def repeated(self, width: float, height: float) -> WallGraph:
         graph = GridGraph(self._holder, self._field, self._kind, self._solid)
@@ -91,12 +96,16 @@ class GridGraph(WallGraph):
         return graph
 
     def tiles(self) -> Tiles:
-        return Tiles(self, self._size, (0.0, 0.0))
+        return GridTiles(self, self._size)
 
     def __contains__(self, place: Any) -> bool:
         """Whether the cell at this column and row is solid."""
-        x, y = place
-        return 0 <= x < self._width and 0 <= y < self._height and self._is_solid(int(x), int(y))
+        return self.is_solid_at(place[0], place[1])
+
+    def is_solid_at(self, across: float, down: float) -> bool:
+        if not (0 <= across < self._width and 0 <= down < self._height):
+            return False
+        return self._is_solid(int(across), int(down))
 
     def _is_solid(self, x: int, y: int) -> bool:
         if not (0 <= x < self._width and 0 <= y < self._height):
@@ -107,8 +116,20 @@ class GridGraph(WallGraph):
             y %= self._y_period
         if x >= self._columns or y >= self._rows:
             return False
-        number = self._cells[x * self._stride + y]
-        return bool(number > 0) if self._solid is None else number in self._solid
+        number = self._number(x * self._stride + y)
+        return number > 0 if self._solid_bits is None else number in self._solid_bits
+
+    def _number(self, cell: int) -> int:
+        """A cell's bytes as an integer, whatever their type. That is above 0 if a float is."""
+        at, step = cell * self._item_bytes, 1
+        if self._is_little_endian:
+            at, step = at + self._item_bytes - 1, -1
+        number = self._bytes[at]
+        if self._is_signed and number > 127:
+            number -= 256
+        for index in range(1, self._item_bytes):
+            number = number * 256 + self._bytes[at + step * index]
+        return number
 
     def _has_left_wall(self, x: int, y: int) -> bool:
         return self._is_solid(x, y) != self._is_solid(x - 1, y)
@@ -122,24 +143,17 @@ class GridGraph(WallGraph):
     def corner_y(self, corner: int) -> float:
         return corner % (self._height + 1) * self._size
 
-    def neighbours(self, corner: int) -> list[int]:
-        column, found = self._height + 1, []
-        x, y = corner // column, corner % column
-        if self._has_left_wall(x, y):
-            found.append(corner + 1)
-        if self._has_left_wall(x, y - 1):
-            found.append(corner - 1)
-        if self._has_top_wall(x, y):
-            found.append(corner + column)
-        if self._has_top_wall(x - 1, y):
-            found.append(corner - column)
-        return found
+    def degree(self, corner: int) -> int:
+        return 4
 
-    def any_cuts(
-        self, hull: Hull, sides: dict[int, int], x1: float, y1: float, x2: float, y2: float
-    ) -> bool:
-        if x1 > x2:
-            x1, y1, x2, y2 = x2, y2, x1, y1
+    def neighbour(self, corner: int, index: int) -> int:
+        column, back = self._height + 1, index & 1
+        x, y = corner // column, corner % column
+        if index < 2:
+            return corner + 1 - 2 * back if self._has_left_wall(x, y - back) else -1
+        return corner + column * (1 - 2 * back) if self._has_top_wall(x - back, y) else -1
+
+    def any_cuts(self, hull: Hull, x1: float, y1: float, x2: float, y2: float) -> bool:
         x1, y1, x2, y2 = x1 / self._size, y1 / self._size, x2 / self._size, y2 / self._size
         is_steep, column = x2 - x1 < _NEAR, self._height + 1
         slope = 0.0 if is_steep else (y2 - y1) / (x2 - x1)
@@ -148,14 +162,14 @@ class GridGraph(WallGraph):
             start = y1 if is_steep else y1 + slope * (max(x - _NEAR, x1) - x1)
             end = y2 if is_steep else y1 + slope * (min(x + 1 + _NEAR, x2) - x1)
             low = _index(min(start, end) - _NEAR, self._height)
+            above = self._is_solid(x, low - 1)
             for y in range(low, _index(max(start, end) + _NEAR, self._height) + 1):
-                corner = x * column + y
-                if self._has_left_wall(x, y) and self.starts_cut(hull, sides, corner, corner + 1):
+                corner, here = x * column + y, self._is_solid(x, y)
+                if here != self._is_solid(x - 1, y) and self.starts_cut(hull, corner, corner + 1):
                     return True
-                if self._has_top_wall(x, y) and self.starts_cut(
-                    hull, sides, corner, corner + column
-                ):
+                if here != above and self.starts_cut(hull, corner, corner + column):
                     return True
+                above = here
         return False
 
     def segments_within(
@@ -173,6 +187,25 @@ class GridGraph(WallGraph):
         return self.tiles().segments(lefts, tops)
 
 
+class GridTiles(Tiles):
+    """The cells of a grid, as tiles."""
+
+    def __init__(self, graph: GridGraph, size: float) -> None:
+        super().__init__(size, (0.0, 0.0))
+        self._graph = graph
+
+    def is_solid(self, across: float, down: float) -> bool:
+        return self._graph.is_solid_at(across, down)
+
+
+def _bit_patterns(typecode: str, numbers: frozenset[Any]) -> frozenset[int]:
+    """What `GridGraph._number` gives for cells that hold these numbers."""
+    if typecode != "d":
+        return numbers
+    both_zeros = [-each for each in numbers if not each]
+    return frozenset(array("q", bytes(array("d", [*numbers, *both_zeros]))))
+
+
 def periods_of(kind: GridKind, width: float, height: float) -> list[int]:
     """After how many cells a grid repeats on each axis, in a world that wraps; or 0."""
     cell, periods, corners = kind.cell or 1.0, [], 1
@@ -188,4 +221,6 @@ def periods_of(kind: GridKind, width: float, height: float) -> list[int]:
 
 def _index(cells: float, most: int) -> int:
     """The nearest column or row, from 0 up to `most`."""
-    return int(min(cells, most)) if cells > 0 else 0
+    if not cells > 0:
+        return 0
+    return int(min(cells, most))

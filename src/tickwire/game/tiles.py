@@ -1,9 +1,8 @@
 """A grid of tiles, as walls."""
 
-import math
 import reprlib
 import textwrap
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -15,18 +14,32 @@ from tickwire.game.wall_graph import Segment
 
 _EPSILON = 0.001
 """How near to a tile's edge a point counts as being on it, as a share of the tile's size."""
-Point = tuple[float, float]
 Place = tuple[int, int]
 """The column and the row of a tile."""
 
 
-class Tiles:
-    """Where the tiles of a map are in the world, and which of them are solid."""
+class TilePoint:
+    """A place that a thing is seen at. If it is `is_buried` in a solid tile, as a door is, it is
+    seen at each of that tile's open faces in turn.
+    """
 
-    def __init__(self, solid: Container[Any], size: float, origin: Sequence[float]) -> None:
-        self._solid = solid
+    def __init__(self) -> None:
+        self.x = self.y = 0.0
+        self.across = self.down = 0.0
+        """Where the thing itself is, measured in tiles."""
+        self.is_buried = False
+
+
+class Tiles:
+    """Where the tiles of a map are in the world. A subclass says which of them are solid."""
+
+    def __init__(self, size: float, origin: Sequence[float]) -> None:
         self._size = positive("the size of a tile", size, ValueError)
         self._left, self._top = origin
+
+    def is_solid(self, across: float, down: float) -> bool:
+        """Whether a point, which is measured in tiles, is in a solid one."""
+        raise NotImplementedError
 
     def segments(self, lefts: set[Place], tops: set[Place]) -> list[Segment]:
         """The left edges of some tiles and the top edges of others, with straight runs joined."""
@@ -37,28 +50,65 @@ class Tiles:
     def _at(self, column: float, row: float) -> tuple[float, float]:
         return self._left + column * self._size, self._top + row * self._size
 
-    def clear_of_edge(self, x: float, y: float) -> Point:
-        """Move a point on a solid tile's edge, where collisions leave it, to the open side."""
-        across, down = (x - self._left) / self._size, (y - self._top) / self._size
-        if _EPSILON < across % 1 < 1 - _EPSILON and _EPSILON < down % 1 < 1 - _EPSILON:
-            return x, y
-        nudges = (-_EPSILON, _EPSILON)
-        near = [(across + a, down + d) for a in nudges for d in nudges]
-        clear = self._open(near)
-        return clear[0] if 0 < len(clear) < len(near) else (x, y)
+    def locate(self, point: TilePoint, x: float, y: float) -> int:
+        """Put the point here. On a solid tile's edge, where collisions leave things, it is moved to
+        the open side.
+        """
+        self._move(point, x, y)
+        across, down = point.across, point.down
+        if not (_is_clear_of_edges(across) and _is_clear_of_edges(down)):
+            first, solid = -1, 0
+            for corner in range(3, -1, -1):
+                if self.is_solid(_nudged(across, corner >> 1), _nudged(down, corner & 1)):
+                    solid += 1
+                else:
+                    first = corner
+            if 0 < solid < 4:
+                x = self._left + _nudged(across, first >> 1) * self._size
+                self._move(point, x, self._top + _nudged(down, first & 1) * self._size)
+        point.is_buried = self.is_solid(point.across, point.down)
+        return 0
 
-    def visible_points(self, x: float, y: float) -> list[Point]:
-        """The points at which a thing can be seen: in a solid tile, such as a door, its faces."""
-        x, y = self.clear_of_edge(x, y)
-        across, down = (x - self._left) / self._size, (y - self._top) / self._size
-        column, row = math.floor(across), math.floor(down)
-        if (column, row) not in self._solid:
-            return [(x, y)]
-        beside = [(column - _EPSILON, down), (column + 1 + _EPSILON, down)]
-        return self._open([*beside, (across, row - _EPSILON), (across, row + 1 + _EPSILON)])
+    def _move(self, point: TilePoint, x: float, y: float) -> int:
+        point.x, point.y = x, y
+        point.across, point.down = (x - self._left) / self._size, (y - self._top) / self._size
+        return 0
 
-    def _open(self, places: list[Point]) -> list[Point]:
-        return [self._at(a, d) for a, d in places if (a // 1, d // 1) not in self._solid]
+    def move_to_face(self, point: TilePoint, face: int) -> bool:
+        """Put a buried point just outside one of its tile's four faces. False if that is solid."""
+        across, down = point.across, point.down
+        if face < 2:
+            across = _nudged(across // 1 + face, face)
+        else:
+            down = _nudged(down // 1 + (face - 2), face - 2)
+        point.x, point.y = self._left + across * self._size, self._top + down * self._size
+        return not self.is_solid(across, down)
+
+
+def _is_clear_of_edges(tiles: float) -> bool:
+    return _EPSILON < tiles - tiles // 1 < 1 - _EPSILON
+
+
+def _nudged(tiles: float, forward: int) -> float:
+    return tiles + _EPSILON if forward else tiles - _EPSILON
+
+
+class FixedTiles(Tiles):
+    """A map that never changes."""
+
+    def __init__(self, solid: set[Place], size: float, origin: Sequence[float]) -> None:
+        super().__init__(size, origin)
+        self._columns = max([x for x, _ in solid], default=0) + 1
+        self._rows = max([y for _, y in solid], default=0) + 1
+        self._solid = bytearray(self._columns * self._rows)
+        for x, y in solid:
+            self._solid[x * self._rows + y] = 1
+
+    def is_solid(self, across: float, down: float) -> bool:
+        if not (0 <= across < self._columns and 0 <= down < self._rows):
+            return False
+        column, row = int(across), int(down)
+        return self._solid[column * self._rows + row] != 0
 
 
 def solid_tiles(rows: Any, solid: Any) -> set[Place]:

@@ -1,3 +1,4 @@
+# cython: wraparound=False, cdivision=True
 """Decides whether walls are sure to keep two things from seeing each other.
 
 The question is not whether A sees B now, but whether they could after each has moved some way. All
@@ -9,23 +10,93 @@ them form a loop that crosses the line from A to B an odd number of times. Only 
 joined to one which crosses the line need be looked at.
 """
 
+from array import array
 from math import inf, sqrt
 
 Segment = tuple[float, float, float, float]
 
 _TOUCHING = 1e-9
+_CLEARANCE = 1e-6
+"""A share of a hull's size, far above any rounding."""
+_MOST_SEARCHES = 1 << 30
+
+
+class CornerSearch:
+    """The corners that a search has reached, each with its side of AB, and those yet to explore.
+
+    The sides are in a hash table, each stamped with the number of its search. So a new search
+    neither clears nor allocates anything.
+    """
+
+    def __init__(self) -> None:
+        self._search = self._count = self._capacity = self.waiting = 0
+
+    def restart(self) -> None:
+        self._search, self._count = self._search + 1, 0
+        if self._search == _MOST_SEARCHES:
+            self._search, self._capacity = 1, 0
+
+    def side_of(self, corner: int) -> int:
+        """0 or 1, or -1 if it has not been reached."""
+        if not self._count:
+            return -1
+        entry = self._entries[self._slot(corner)]
+        return entry & 1 if entry >> 32 == self._search else -1
+
+    def reach(self, corner: int, side: int) -> int:
+        if 2 * self._count >= self._capacity:
+            self._grow()
+        entry = corner
+        self._entries[self._slot(corner)] = self._search << 32 | entry << 1 | side
+        self._unexplored[self.waiting] = corner
+        self._count, self.waiting = self._count + 1, self.waiting + 1
+        return 0
+
+    def take(self) -> int:
+        self.waiting -= 1
+        return self._unexplored[self.waiting]
+
+    def _slot(self, corner: int) -> int:
+        slot = corner
+        slot = slot * 0x2545F491 >> 20 & self._capacity - 1
+        while True:
+            entry = self._entries[slot]
+            if entry >> 32 != self._search or entry >> 1 & 0x7FFFFFFF == corner:
+                return slot
+            slot = slot + 1 & self._capacity - 1
+
+    def _grow(self) -> None:
+        entries = [self._entries[slot] for slot in range(self._capacity)]
+        waiting = [self._unexplored[at] for at in range(self.waiting)]
+        self._capacity = max(2 * self._capacity, 64)
+        self._entries: array[int] = array("q", [0]) * self._capacity
+        self._unexplored: array[int] = array("i", waiting + [0] * self._capacity)
+        for entry in entries:
+            if entry >> 32 == self._search:
+                self._entries[self._slot(entry >> 1 & 0x7FFFFFFF)] = entry
 
 
 class Hull:
-    """The convex hull of a disc at A and one at B. Points are measured along and across AB."""
+    """The convex hull of a disc at A and one at B. Points are measured along and across AB.
 
-    def __init__(
+    It holds all that a test changes, so walls can be shared between threads. One that is kept for
+    many tests saves making any object for each.
+    """
+
+    def __init__(self) -> None:
+        self.search = CornerSearch()
+
+    def join(
         self, ax: float, ay: float, a_radius: float, bx: float, by: float, b_radius: float
-    ) -> None:
+    ) -> int:
         self.x, self.y, self.radius = ax, ay, a_radius
-        self.length = sqrt((bx - ax) * (bx - ax) + (by - ay) * (by - ay)) or _TOUCHING
+        length = sqrt((bx - ax) * (bx - ax) + (by - ay) * (by - ay))
+        self.length = length if length else _TOUCHING
         self.dx, self.dy = (bx - ax) / self.length, (by - ay) / self.length
         self.taper = (a_radius - b_radius) / self.length
+        self._slant = sqrt(max(1 - self.taper * self.taper, 1e-30))
+        self.search.restart()
+        return 0
 
     def along(self, x: float, y: float) -> float:
         return (x - self.x) * self.dx + (y - self.y) * self.dy
@@ -35,10 +106,22 @@ class Hull:
 
     def holds(self, x: float, y: float) -> bool:
         along, across, taper = self.along(x, y), abs(self.across(x, y)), self.taper
-        centre = along - across * taper / sqrt(max(1 - taper * taper, 1e-30))
+        centre = along - across * taper / self._slant
         centre = min(max(centre if abs(taper) < 1 else -taper * self.length, 0), self.length)
         reach = self.radius - taper * centre
         return (along - centre) * (along - centre) + across * across <= reach * reach
+
+    def passes(self, x: float, y: float, half_width: float, half_height: float) -> bool:
+        """Whether all that is in a box is sure to leave a way from A to B, since the box lies
+        between them and stays within the hull on one side. It is given by its centre.
+        """
+        along, dx, dy = self.along(x, y), abs(self.dx), abs(self.dy)
+        clearance = _CLEARANCE * (self.length + self.radius)
+        half_along = half_width * dx + half_height * dy + clearance
+        if not half_along < along < self.length - half_along:
+            return False
+        narrowest = self.radius - self.taper * along - abs(self.taper) * half_along
+        return half_width * dy + half_height * dx - abs(self.across(x, y)) + clearance < narrowest
 
     def crossings(self, x1: float, y1: float, x2: float, y2: float) -> int:
         """How often a wall crosses the line AB: 0 or 1, or -1 if A or B is on the wall."""
@@ -63,7 +146,12 @@ class WallGraph:
     def corner_y(self, corner: int) -> float:
         raise NotImplementedError
 
-    def neighbours(self, corner: int) -> list[int]:
+    def degree(self, corner: int) -> int:
+        """How many indexes `neighbour` takes for this corner."""
+        raise NotImplementedError
+
+    def neighbour(self, corner: int, index: int) -> int:
+        """A corner that has a wall to this one, or -1 if that index has none."""
         raise NotImplementedError
 
     def segments_within(
@@ -80,56 +168,59 @@ class WallGraph:
         raise NotImplementedError
 
     def refresh(self) -> None:
-        """Called before each query, for walls that can change."""
+        """Call before a query, if the walls may have changed since the last."""
 
-    def any_cuts(
-        self, hull: Hull, sides: dict[int, int], x1: float, y1: float, x2: float, y2: float
-    ) -> bool:
-        """Whether `starts_cut` is true of any wall that meets the line between these points."""
+    def any_cuts(self, hull: Hull, x1: float, y1: float, x2: float, y2: float) -> bool:
+        """Whether `starts_cut` is true of any wall that meets a line. `x1` is at most `x2`."""
         raise NotImplementedError
 
     def separates(
-        self, ax: float, ay: float, a_reach: float, bx: float, by: float, b_reach: float
+        self, hull: Hull, ax: float, ay: float, a_reach: float, bx: float, by: float, b_reach: float
     ) -> bool:
-        return self.any_cuts(Hull(ax, ay, a_reach, bx, by, b_reach), {}, ax, ay, bx, by)
+        hull.join(ax, ay, a_reach, bx, by, b_reach)
+        if ax > bx:
+            return self.any_cuts(hull, bx, by, ax, ay)
+        return self.any_cuts(hull, ax, ay, bx, by)
 
-    def starts_cut(self, hull: Hull, sides: dict[int, int], first: int, second: int) -> bool:
+    def starts_cut(self, hull: Hull, first: int, second: int) -> bool:
         """Whether the wall between two corners crosses AB, and is part of a cut of the hull."""
-        if self._crossings(hull, first, second) != 1:
+        x1, y1 = self.corner_x(first), self.corner_y(first)
+        x2, y2 = self.corner_x(second), self.corner_y(second)
+        if hull.crossings(x1, y1, x2, y2) != 1:
             return False
-        start = first if self._is_within(hull, first) else second
-        if not self._is_within(hull, start):
-            return True
-        return start not in sides and self._has_odd_loop(hull, start, sides)
+        start = first
+        if not hull.holds(x1, y1):
+            if not hull.holds(x2, y2):
+                return True
+            start = second
+        return hull.search.side_of(start) < 0 and self._has_odd_loop(hull, hull.search, start)
 
-    def _has_odd_loop(self, hull: Hull, start: int, sides: dict[int, int]) -> bool:
+    def _has_odd_loop(self, hull: Hull, search: CornerSearch, start: int) -> bool:
         """Search the walls joined to `start` for a loop that crosses AB an odd number of times.
 
-        `sides` gets, for each corner, the parity of the crossings on the way to it.
+        A corner's side is the parity of the crossings on the way to it.
         """
-        sides[start], outside, unexplored = 0, -1, [start]
-        while unexplored:
-            corner = unexplored.pop()
-            for other in self.neighbours(corner):
-                crossings = self._crossings(hull, corner, other)
+        search.waiting, outside = 0, -1
+        search.reach(start, 0)
+        while search.waiting:
+            corner = search.take()
+            x1, y1, own_side = self.corner_x(corner), self.corner_y(corner), search.side_of(corner)
+            for index in range(self.degree(corner)):
+                other = self.neighbour(corner, index)
+                if other < 0:
+                    continue
+                x2, y2 = self.corner_x(other), self.corner_y(other)
+                crossings = hull.crossings(x1, y1, x2, y2)
                 if crossings < 0:
                     continue
-                side = sides[corner] ^ crossings
-                if not self._is_within(hull, other):
-                    if outside == 1 - side:
+                side, known = own_side ^ crossings, search.side_of(other)
+                if known >= 0:
+                    if known != side:
                         return True
-                    outside = side
-                elif other not in sides:
-                    sides[other] = side
-                    unexplored.append(other)
-                elif sides[other] != side:
+                elif hull.holds(x2, y2):
+                    search.reach(other, side)
+                elif outside == 1 - side:
                     return True
+                else:
+                    outside = side
         return False
-
-    def _is_within(self, hull: Hull, corner: int) -> bool:
-        return hull.holds(self.corner_x(corner), self.corner_y(corner))
-
-    def _crossings(self, hull: Hull, first: int, second: int) -> int:
-        return hull.crossings(
-            self.corner_x(first), self.corner_y(first), self.corner_x(second), self.corner_y(second)
-        )

@@ -1,8 +1,9 @@
+# cython: wraparound=False, cdivision=True
 """Prepares walls for queries: cuts segments where they meet, and indexes them by position."""
 
 from array import array
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -79,42 +80,60 @@ def _is_on(segment: Segment, x: float, y: float) -> bool:
 
 
 class SegmentGrid:
-    """A spatial index of wall segments: a square grid with about one cell for each segment."""
+    """A spatial index of wall segments: a square grid with about one cell for each segment.
+
+    The cells are numbered column by column, so those that a line meets in one column are a run.
+    """
 
     def __init__(self, segments: list[Segment]) -> None:
         ends = np.reshape(segments or [(0, 0, 1, 1)], (-1, 2))
         self._left, self._top = ends.min(axis=0).tolist()
         self._count = math.isqrt(len(segments)) + 1
         self._size = float(np.ptp(ends, axis=0).max()) / self._count
-        self._cells: list[list[int]] = [[] for _ in range(self._count * self._count)]
+        cells: list[list[int]] = [[] for _ in range(self._count * self._count)]
         for index, (x1, y1, x2, y2) in enumerate(segments):
             for cell in self._crossed(x1, y1, x2, y2):
-                cell.append(index)
+                cells[cell].append(index)
+        self.members = array("i", [index for members in cells for index in members] or [0])
+        """The indexes of the segments in each cell, one cell after another."""
+        self.starts = array("i", accumulate(map(len, cells), initial=0))
 
     def along(self, x1: float, y1: float, x2: float, y2: float) -> list[int]:
         """The indexes of the segments that may meet this line. Some may come twice."""
-        found: list[int] = []
+        found = []
         for cell in self._crossed(x1, y1, x2, y2):
-            found += cell
+            for at in range(self.starts[cell], self.starts[cell + 1]):
+                found.append(self.members[at])
         return found
 
-    def _crossed(self, x1: float, y1: float, x2: float, y2: float) -> list[list[int]]:
+    def _crossed(self, x1: float, y1: float, x2: float, y2: float) -> list[int]:
         if x1 > x2:
             x1, y1, x2, y2 = x2, y2, x1, y1
-        cells, steep = [], x2 - x1 < _NEAR
-        slope = 0.0 if steep else (y2 - y1) / (x2 - x1)
-        first, last = self._index(x1 - _NEAR - self._left), self._index(x2 + _NEAR - self._left)
-        for column in range(first, last + 1):
-            edge = self._left + column * self._size
-            start = y1 if steep else y1 + slope * (max(edge - _NEAR, x1) - x1)
-            end = y2 if steep else y1 + slope * (min(edge + self._size + _NEAR, x2) - x1)
-            low, high = min(start, end) - _NEAR - self._top, max(start, end) + _NEAR - self._top
-            for row in range(self._index(low), self._index(high) + 1):
-                cells.append(self._cells[row * self._count + column])
+        cells: list[int] = []
+        for column in range(self.column_at(x1 - _NEAR), self.column_at(x2 + _NEAR) + 1):
+            first = self.end_of_run(column, x1, y1, x2, y2, False)
+            cells += range(first, self.end_of_run(column, x1, y1, x2, y2, True) + 1)
         return cells
 
+    def column_at(self, x: float) -> int:
+        return self._index(x - self._left)
+
+    def end_of_run(
+        self, column: int, x1: float, y1: float, x2: float, y2: float, is_last: bool
+    ) -> int:
+        """The first or last cell that a line meets in a column. `x1` is at most `x2`."""
+        edge, is_right = self._left + column * self._size, is_last == (y2 > y1)
+        if x2 - x1 < _NEAR:
+            y = y2 if is_right else y1
+        else:
+            x = min(edge + self._size + _NEAR, x2) if is_right else max(edge - _NEAR, x1)
+            y = y1 + (y2 - y1) / (x2 - x1) * (x - x1)
+        return column * self._count + self._index(y + (_NEAR if is_last else -_NEAR) - self._top)
+
     def _index(self, offset: float) -> int:
-        return int(min(max(offset / self._size, 0), self._count - 1))
+        if not offset > 0:
+            return 0
+        return int(min(offset / self._size, self._count - 1))
 
 
 class SegmentGraph(WallGraph):
@@ -124,25 +143,31 @@ class SegmentGraph(WallGraph):
         self._segments = segments
         self._grid = SegmentGrid(segments)
         corners: dict[Any, int] = {}
-        self._ends = [
-            [corners.setdefault(end, len(corners)) for end in (segment[:2], segment[2:])]
-            for segment in segments
-        ]
+        ends = [corners.setdefault(end, len(corners)) for s in segments for end in (s[:2], s[2:])]
+        neighbours: list[list[int]] = [[] for _ in corners]
+        for at, corner in enumerate(ends):
+            neighbours[corner].append(ends[at ^ 1])
+        self._ends = array("i", ends or [0])
+        """The two corners of each segment."""
         self._xs = array("d", [x for x, _ in corners] or [0])
         self._ys = array("d", [y for _, y in corners] or [0])
-        self._neighbours: list[list[int]] = [[] for _ in corners]
-        for first, second in self._ends:
-            self._neighbours[first].append(second)
-            self._neighbours[second].append(first)
+        self._neighbours = array("i", [each for around in neighbours for each in around] or [0])
+        self._starts = array("i", accumulate(map(len, neighbours), initial=0))
+        boxes = _joined_boxes(list(corners), neighbours)
+        self._boxes = array("d", [each for first in ends[::2] for each in boxes[first]] or [0])
+        """For each segment, the box round all that is joined to it."""
 
     def corner_x(self, corner: int) -> float:
-        return float(self._xs[corner])
+        return self._xs[corner]
 
     def corner_y(self, corner: int) -> float:
-        return float(self._ys[corner])
+        return self._ys[corner]
 
-    def neighbours(self, corner: int) -> list[int]:
-        return self._neighbours[corner]
+    def degree(self, corner: int) -> int:
+        return self._starts[corner + 1] - self._starts[corner]
+
+    def neighbour(self, corner: int, index: int) -> int:
+        return self._neighbours[self._starts[corner] + index]
 
     def all_segments(self) -> list[Segment]:
         return self._segments
@@ -156,14 +181,25 @@ class SegmentGraph(WallGraph):
             if x1 <= right and x2 >= left and min(y1, y2) <= bottom and max(y1, y2) >= top
         ]
 
-    def any_cuts(
-        self, hull: Hull, sides: dict[int, int], x1: float, y1: float, x2: float, y2: float
-    ) -> bool:
-        for wall in self._grid.along(x1, y1, x2, y2):
-            first, second = self._ends[wall]
-            if self.starts_cut(hull, sides, first, second):
-                return True
+    def any_cuts(self, hull: Hull, x1: float, y1: float, x2: float, y2: float) -> bool:
+        grid = self._grid
+        for column in range(grid.column_at(x1 - _NEAR), grid.column_at(x2 + _NEAR) + 1):
+            first = grid.end_of_run(column, x1, y1, x2, y2, False)
+            last = grid.end_of_run(column, x1, y1, x2, y2, True)
+            for at in range(grid.starts[first], grid.starts[last + 1]):
+                if self._cuts(hull, grid.members[at]):
+                    return True
         return False
+
+    def _cuts(self, hull: Hull, wall: int) -> bool:
+        first, second, at = self._ends[2 * wall], self._ends[2 * wall + 1], 4 * wall
+        is_left = hull.across(self._xs[first], self._ys[first]) > 0
+        if is_left == (hull.across(self._xs[second], self._ys[second]) > 0):
+            return False
+        x, y = self._boxes[at], self._boxes[at + 1]
+        if hull.passes(x, y, self._boxes[at + 2], self._boxes[at + 3]):
+            return False
+        return self.starts_cut(hull, first, second)
 
     def repeated(self, width: float, height: float) -> WallGraph:
         copies = []
@@ -172,6 +208,27 @@ class SegmentGraph(WallGraph):
                 for dy in _lap_shifts((y1 + y2) / 2, height):
                     copies.append((x1 + dx, y1 + dy, x2 + dx, y2 + dy))
         return SegmentGraph(joined(checked(copies)))
+
+
+def _joined_boxes(
+    corners: list[tuple[float, float]], neighbours: list[list[int]]
+) -> dict[int, tuple[float, ...]]:
+    """By corner, the centre and the half sides of the box round all the walls joined to it."""
+    boxes: dict[int, tuple[float, ...]] = {}
+    for start in range(len(corners)):
+        if start in boxes:
+            continue
+        group, boxes[start] = [start], ()
+        for corner in group:
+            for other in neighbours[corner]:
+                if other not in boxes:
+                    boxes[other] = ()
+                    group.append(other)
+        xs, ys = [corners[each][0] for each in group], [corners[each][1] for each in group]
+        left, right, top, bottom = min(xs), max(xs), min(ys), max(ys)
+        box = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
+        boxes.update(dict.fromkeys(group, box))
+    return boxes
 
 
 def _lap_shifts(middle: float, length: float) -> list[float]:

@@ -7,9 +7,20 @@ from typing import Any, Self
 from tickwire.game.grid_walls import GridSource
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.fields import positive
-from tickwire.game.tiles import Tiles, outline, solid_tiles
-from tickwire.game.wall_graph import Segment, WallGraph
+from tickwire.game.tiles import FixedTiles, TilePoint, Tiles, outline, solid_tiles
+from tickwire.game.wall_graph import Hull, Segment, WallGraph
 from tickwire.game.wall_index import SegmentGraph, checked, joined
+
+
+class SightScratch:
+    """The objects that a test of sight works in. A caller that makes many tests keeps one."""
+
+    def __init__(self) -> None:
+        self.hull, self.a, self.b = Hull(), TilePoint(), TilePoint()
+        self.walls: Walls | None = None
+        self.width = self.height = 0.0
+        self.repeated: Any = None
+        """The graph of those walls in a world of that size, as it was last looked up."""
 
 
 class Walls:
@@ -33,7 +44,7 @@ class Walls:
     ) -> Self:
         """`rows[y][x]` is a tile. `solid` says which block; by default "#", or all but 0."""
         places = solid_tiles(rows, solid)
-        tiles = Tiles(places, size, origin)
+        tiles = FixedTiles(places, size, origin)
         walls = cls(outline(tiles, places))
         walls._tiles = tiles
         return walls
@@ -58,12 +69,15 @@ class Walls:
         return walls
 
     def _current(self) -> WallGraph:
+        """Bring walls that follow a grid up to date."""
         if self._source is not None:
             raise UsageError(
                 "walls from a grid must be read through a game, as in self.walls or "
                 "client.game.walls, so that they know whose grid to follow"
             )
         self._graph.refresh()
+        for graph in list(self._repeated.values()):
+            graph.refresh()
         return self._graph
 
     @property
@@ -89,10 +103,12 @@ class Walls:
             raise TypeError(f"wrap has a length or None for each of two axes, not {wrap!r}")
         width, height = [0.0 if n is None else positive("wrap", n, ValueError) for n in wrap]
         self._current()
+        scratch = SightScratch()
         if self._tiles is not None:
-            ax, ay = self._tiles.clear_of_edge(ax, ay)
-            bx, by = self._tiles.clear_of_edge(bx, by)
-        return self._separates(ax, ay, 0.0, bx, by, 0.0, width, height)
+            self._tiles.locate(scratch.a, ax, ay)
+            self._tiles.locate(scratch.b, bx, by)
+            ax, ay, bx, by = scratch.a.x, scratch.a.y, scratch.b.x, scratch.b.y
+        return self._separates(scratch, ax, ay, 0.0, bx, by, 0.0, width, height)
 
     def hides(
         self,
@@ -110,16 +126,41 @@ class Walls:
         `width` and `height` are the lengths of the world on the axes where it wraps.
         """
         self._current()
-        if self._tiles is None:
-            return self._separates(ax, ay, a_reach, bx, by, b_reach, width, height)
-        for x1, y1 in self._tiles.visible_points(ax, ay):
-            for x2, y2 in self._tiles.visible_points(bx, by):
-                if not self._separates(x1, y1, a_reach, x2, y2, b_reach, width, height):
+        return self._hides(SightScratch(), ax, ay, a_reach, bx, by, b_reach, width, height)
+
+    def _hides(
+        self,
+        scratch: SightScratch,
+        ax: float,
+        ay: float,
+        a_reach: float,
+        bx: float,
+        by: float,
+        b_reach: float,
+        width: float,
+        height: float,
+    ) -> bool:
+        """As `hides`, for a caller that has called `_current` since the grid last changed."""
+        tiles, a, b = self._tiles, scratch.a, scratch.b
+        if tiles is None:
+            return self._separates(scratch, ax, ay, a_reach, bx, by, b_reach, width, height)
+        tiles.locate(a, ax, ay)
+        tiles.locate(b, bx, by)
+        for a_face in range(4 if a.is_buried else 1):
+            if a.is_buried and not tiles.move_to_face(a, a_face):
+                continue
+            for b_face in range(4 if b.is_buried else 1):
+                if b.is_buried and not tiles.move_to_face(b, b_face):
+                    continue
+                if not self._separates(
+                    scratch, a.x, a.y, a_reach, b.x, b.y, b_reach, width, height
+                ):
                     return False
         return True
 
     def _separates(
         self,
+        scratch: SightScratch,
         ax: float,
         ay: float,
         a_reach: float,
@@ -130,30 +171,46 @@ class Walls:
         height: float,
     ) -> bool:
         if not (width or height):
-            return self._graph.separates(ax, ay, a_reach, bx, by, b_reach)
-        graph = self._repeated.get((width, height))
-        if graph is None:
-            graph = self._repeated[width, height] = self._graph.repeated(width, height)
-        graph.refresh()
-        for x1, x2 in _short_ways(ax, bx, width, a_reach + b_reach):
-            for y1, y2 in _short_ways(ay, by, height, a_reach + b_reach):
-                if not graph.separates(x1, y1, a_reach, x2, y2, b_reach):
+            return self._graph.separates(scratch.hull, ax, ay, a_reach, bx, by, b_reach)
+        if scratch.walls is not self or scratch.width != width or scratch.height != height:
+            scratch.repeated = self._repeated_graph(width, height)
+            scratch.walls, scratch.width, scratch.height = self, width, height
+        dx, dy = _short_way(bx - ax, width), _short_way(by - ay, height)
+        for _ in range(_ways(dx, width, a_reach + b_reach)):
+            x1 = _in_middle_lap(ax, dx, width)
+            for y_way in range(_ways(dy, height, a_reach + b_reach)):
+                change = _other_way(dy, height) if y_way else dy
+                y1 = _in_middle_lap(ay, change, height)
+                x2, y2 = x1 + dx if width else bx, y1 + change if height else by
+                if not scratch.repeated.separates(scratch.hull, x1, y1, a_reach, x2, y2, b_reach):
                     return False
+            dx = _other_way(dx, width)
         return True
 
+    def _repeated_graph(self, width: float, height: float) -> WallGraph:
+        if (width, height) not in self._repeated:
+            graph = self._graph.repeated(width, height)
+            graph.refresh()
+            self._repeated[width, height] = graph
+        return self._repeated[width, height]
 
-def _short_ways(a: float, b: float, length: float, reach: float) -> list[tuple[float, float]]:
-    """The ends of the short way between two coordinates, placed in the middle lap of three.
 
-    If moving by `reach` could make the other way round the shorter, that is given too.
-    """
-    if not length:
-        return [(a, b)]
-    changes = [math.remainder(b - a, length)]
-    if abs(changes[0]) + reach > length / 2:
-        changes.append(changes[0] - math.copysign(length, changes[0]))
-    ways = []
-    for change in changes:
-        start = a + (1 - math.floor((a + change / 2) / length)) * length
-        ways.append((start, start + change))
-    return ways
+def _short_way(change: float, length: float) -> float:
+    """`length` is that of the world along the same axis, or 0 if it does not wrap."""
+    if length and abs(change) > length / 2:
+        return math.remainder(change, length)
+    return change
+
+
+def _ways(change: float, length: float, reach: float) -> int:
+    """Two, if moving by `reach` could make the other way round the shorter."""
+    return 2 if length and abs(change) + reach > length / 2 else 1
+
+
+def _other_way(change: float, length: float) -> float:
+    return change + length if change < 0 else change - length
+
+
+def _in_middle_lap(start: float, change: float, length: float) -> float:
+    """Where a way must start, for its middle to be in the second lap of three."""
+    return start + (1 - (start + change / 2) / length // 1) * length if length else start

@@ -2,7 +2,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
-from tickwire.game.walls cimport Walls
+from tickwire.game.walls cimport SightScratch, Walls
 from tickwire.replication.viewpoints cimport Viewpoint
 
 cdef i64 NEVER
@@ -21,14 +21,19 @@ cdef class VisionCheck:
     cdef double _speed, _size, _max_lag, _head_start
     cdef int _first, _second
     cdef dict _walls
-    cdef bint _is_broken
+    cdef Walls _shared_walls
+    cdef bint _is_broken, _has_no_walls
+    cdef SightScratch _scratch
+    cdef tuple _wraps
+    cdef double _width, _height
+    @cython.locals(walls=Walls)
     cpdef prepare(self)
     cdef bint sees(
         self, Viewer viewer, CapturedEntity captured, double x, double y, double z, bint was_seen
     ) except -1
     cdef _level_of(self, CapturedEntity captured)
     cdef Walls _walls_in(self, level)
-    @cython.locals(ahead=double, each=Viewpoint, walls=Walls, width=double, height=double)
+    @cython.locals(ahead=double, each=Viewpoint, walls=Walls, x=double, y=double)
     cdef bint _finds(self, Viewer viewer, CapturedEntity captured, level, double u, double v, double reach) except -1
     cdef double _ahead(self, double lag) noexcept
 

@@ -11,10 +11,10 @@ from typing import Any
 from tickwire.game.accessors import status_of
 from tickwire.game.history import NEVER
 from tickwire.game.schema.errors import UsageError
-from tickwire.game.schema.wraps import with_images
+from tickwire.game.schema.wraps import Wraps, with_images
 from tickwire.game.store import AuthorityStore
 from tickwire.game.vision import FogOfWar, Vision
-from tickwire.game.walls import Walls
+from tickwire.game.walls import SightScratch, Walls
 from tickwire.replication.capture import CapturedEntity
 from tickwire.replication.viewpoints import Viewpoint, group_key
 from tickwire.replication.wall_finder import WallFinder
@@ -46,7 +46,13 @@ class VisionCheck:
         self._within: Any = vision.within
         self._finder = WallFinder(vision, store)
         self._walls: dict[Any, Walls | None] = {}
-        self._is_broken = False
+        self._shared_walls: Walls | None = None
+        """The walls of any level that has none of its own."""
+        self._is_broken = self._has_no_walls = False
+        self._scratch = SightScratch()
+        self._wraps: Wraps = ()
+        self._width = self._height = 0.0
+        """The lengths of those wraps, which are the last viewpoint's, on the two axes."""
 
     def prepare(self) -> None:
         try:
@@ -54,6 +60,12 @@ class VisionCheck:
         except UsageError as error:
             self._is_broken = True
             self._store.role.guard.report(error)
+            return
+        self._shared_walls = self._walls.get(None)
+        self._has_no_walls = None in self._walls and self._shared_walls is None
+        for walls in self._walls.values():
+            if walls is not None:
+                walls._current()
 
     def sees(
         self, viewer: Viewer, captured: CapturedEntity, x: float, y: float, z: float, was_seen: bool
@@ -72,26 +84,27 @@ class VisionCheck:
         return group_key(self._within, getattr(captured.entity, self._within))
 
     def _walls_in(self, level: Any) -> Walls | None:
-        return self._walls.get(level if level in self._walls else None)
+        return self._shared_walls if level is None else self._walls.get(level, self._shared_walls)
 
     def _finds(
         self, viewer: Viewer, captured: CapturedEntity, level: Any, u: float, v: float, reach: float
     ) -> bool:
-        if None in self._walls and self._walls[None] is None:
+        if self._has_no_walls:
             return True
         ahead = self._ahead(viewer.lag)
         for each in viewer.viewpoints:
             if not (each.has_line_of_sight and each.looks_into(level)):
                 continue
-            walls = self._walls_in(level or each.levels.get(self._within))
+            walls = self._shared_walls
+            if self._within is not None:
+                walls = self._walls_in(level or each.levels.get(self._within))
             if walls is None:
                 return True
-            width, height = self._vision.wrap_lengths(each.wraps) if each.wraps else (0.0, 0.0)
-            from_u, from_v = (
-                each.y if self._first else each.x,
-                each.y if self._second == 1 else each.z,
-            )
-            if not walls.hides(from_u, from_v, ahead, u, v, reach, width, height):
+            if each.wraps is not self._wraps:
+                self._wraps = each.wraps
+                self._width, self._height = self._vision.wrap_lengths(each.wraps)
+            x, y = each.y if self._first else each.x, each.y if self._second == 1 else each.z
+            if not walls._hides(self._scratch, x, y, ahead, u, v, reach, self._width, self._height):
                 return True
         return False
 
@@ -189,7 +202,9 @@ class FogOfWarCheck(VisionCheck):
             walls = each.walls
             if walls is None:
                 return True
-            if not walls.hides(each.u, each.v, each.ahead, u, v, reach, each.width, each.height):
+            if not walls._hides(
+                self._scratch, each.u, each.v, each.ahead, u, v, reach, each.width, each.height
+            ):
                 return True
         return False
 
