@@ -4,9 +4,9 @@ cimport cython
 from tickwire.game.box_tree cimport BoxTree, Sweep, SweepAxis
 from tickwire.game.columns cimport CarrierColumn, Column, RotationColumn
 from tickwire.game.handles cimport Handle
-from tickwire.game.hitbox_bounds cimport HitboxBounds
+from tickwire.game.hitbox_bounds cimport HitboxBounds, size_of
 from tickwire.game.table cimport Table
-from tickwire.game.written_rows cimport WrittenRows
+from tickwire.game.moved_rows cimport MovedRows
 
 cdef int _TESTS_PER_BUILD, MAX_CARRIERS
 
@@ -18,7 +18,7 @@ cdef class BroadPhase:
     cdef HitboxBounds _bounds
     cdef Column _x, _y, _z
     cdef list _sizes, _offsets, _rotations, _columns, _riders
-    cdef WrittenRows _written
+    cdef MovedRows _moved
     cdef BoxTree _tree
     cdef long long _tests, _carrier_writes
     cdef dict _carriers

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from tickwire.game.box_tree import BoxTree, Sweep, SweepAxis
 from tickwire.game.columns import Column, RotationColumn
-from tickwire.game.hitbox_bounds import HitboxBounds
+from tickwire.game.hitbox_bounds import HitboxBounds, size_of
 from tickwire.game.riders import MAX_CARRIERS
 from tickwire.game.schema.fields import POSITION
 from tickwire.game.table import Table
-from tickwire.game.written_rows import WrittenRows
+from tickwire.game.moved_rows import MovedRows
 
 if TYPE_CHECKING:
     from tickwire.game.store import Store
@@ -62,9 +62,9 @@ class BroadPhase:
         """The rows in the tree that are riders, and so move whenever a carrier is written to."""
 
     def _watch(self) -> None:
-        self._written = WrittenRows()
+        self._moved = MovedRows()
         for column in self._columns:
-            column.written = self._written
+            column.moved = self._moved
 
     def near(self, sweep: Sweep) -> list[Any]:
         """The entities that the sweep may touch, in any order."""
@@ -77,7 +77,7 @@ class BroadPhase:
                 is_traced = carriers._prepare() and is_traced
         if is_traced and self._tests > _TESTS_PER_BUILD * len(self._table.rows):
             self._build()
-        if is_traced and not self._written.has_all:
+        if is_traced and not self._moved.has_all:
             self._search(sweep, rows)
         else:
             self._scan(sweep, rows)
@@ -100,13 +100,13 @@ class BroadPhase:
     def _writes_to_carriers(self) -> int:
         total = 0
         for carriers in self._carriers.values():
-            total += carriers._written.writes
+            total += carriers._moved.writes
         return total
 
     def _build(self) -> None:
         count = len(self._table.rows)
         self._tree, self._riders, self._tests = BoxTree(count), [], 0
-        self._written.restart(count)
+        self._moved.restart(count)
         for row in range(count):
             if self._table.rows[row] is not None:
                 self._bound(row)
@@ -117,19 +117,19 @@ class BroadPhase:
         self._carrier_writes = self._writes_to_carriers()
 
     def _search(self, sweep: Sweep, found: list[int]) -> None:
-        written = self._written
+        moved = self._moved
         in_tree: list[int] = []
         if self._riders and self._carrier_writes != self._writes_to_carriers():
             for row in self._riders:
-                written.add(row)
+                moved.add(row)
             self._riders = []
         self._tree.find(sweep, in_tree)
         for row in in_tree:
-            if not written.marks[row]:
+            if not moved.marks[row]:
                 found.append(row)
-        for index in range(written.count):
-            self._test(sweep, written.rows[index], found)
-        for row in range(written.size, len(self._table.rows)):
+        for index in range(moved.count):
+            self._test(sweep, moved.rows[index], found)
+        for row in range(moved.size, len(self._table.rows)):
             self._test(sweep, row, found)
 
     def _scan(self, sweep: Sweep, found: list[int]) -> None:
@@ -177,7 +177,7 @@ class BroadPhase:
                 column = self._sizes[index]
                 bounds.set_size(index, column.number(row))
             else:
-                bounds.set_size(index, _size_of(self._table.rows[row], bounds.size_names[index]))
+                bounds.set_size(index, size_of(self._table.rows[row], bounds.size_names[index]))
         return bounds.measure()
 
     def _is_rider(self, row: int) -> bool:
@@ -214,13 +214,6 @@ class BroadPhase:
             self._carriers[type(carrier)] = carriers
             carriers._prepare()
         return carrier if carrier._tw_place.row >= 0 else None
-
-
-def _size_of(entity: Any, name: str) -> float:
-    try:
-        return float(getattr(entity, name))
-    except Exception:
-        return inf  # The exact test raises the error, unless the query leaves this entity out.
 
 
 def _distorted(rotations: Any) -> list[int]:

@@ -3,7 +3,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
-from tickwire.game.written_rows cimport WrittenRows
+from tickwire.game.moved_rows cimport MovedRows
 
 cdef object _MINUS_SMALL, _SMALL
 
@@ -23,10 +23,10 @@ cdef class Column:
     cdef mark_changes(self, unsigned char[::1] marks)
     cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
     cdef object _raw
-    cdef WrittenRows written
+    cdef MovedRows moved
     @cython.final
-    cdef inline int note_written(self, Py_ssize_t row) except -1
-    cdef note_all_written(self)
+    cdef inline int note_move(self, Py_ssize_t row) except -1
+    cdef note_all_moved(self)
     cdef freeze(self, Py_ssize_t count)
     cdef bint thaw(self, frozen, names, int access) except -1
 

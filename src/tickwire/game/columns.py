@@ -20,7 +20,7 @@ from tickwire.codec.lanes import State
 from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Float, Int, Rotation
-from tickwire.game.written_rows import WrittenRows
+from tickwire.game.moved_rows import MovedRows
 
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
@@ -36,7 +36,7 @@ class Column:
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
         self._raw: Any = None
-        self.written: WrittenRows | None = None
+        self.moved: MovedRows | None = None
         """Once a query has indexed a column of floats or ints, this must be told of each write."""
         self._view()
 
@@ -49,14 +49,14 @@ class Column:
         self.exposed, self.is_cached = False, not self.kind.names
         self._raw = None
         self._view()
-        self.note_all_written()
+        self.note_all_moved()
 
-    def note_written(self, row: int) -> int:
-        return 0 if self.written is None else self.written.add(row)
+    def note_move(self, row: int) -> int:
+        return 0 if self.moved is None else self.moved.add(row)
 
-    def note_all_written(self) -> None:
-        if self.written is not None:
-            self.written.add_all()
+    def note_all_moved(self) -> None:
+        if self.moved is not None:
+            self.moved.add_all()
 
     def _view(self) -> None:
         """Make typed views of the arrays, after they have been replaced."""
@@ -147,7 +147,7 @@ class FloatColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
-        self.note_written(row)
+        self.note_move(row)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -159,7 +159,7 @@ class FloatColumn(Column):
         if not self.low <= number <= self.high:
             return False
         self.values[row] = self._good[row] = number
-        self.note_written(row)
+        self.note_move(row)
         return True
 
     def save(self, row: int, items: list[Any]) -> None:
@@ -204,7 +204,7 @@ class IntColumn(Column):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
-        self.note_written(row)
+        self.note_move(row)
 
     def number(self, row: int) -> float:
         return float(self.values[row])
@@ -216,7 +216,7 @@ class IntColumn(Column):
         if not self._least <= number <= self._most:
             return False
         self.values[row] = self._good[row] = number
-        self.note_written(row)
+        self.note_move(row)
         return True
 
     def steps(self, row: int) -> int:
@@ -228,7 +228,7 @@ class IntColumn(Column):
 
     def load(self, row: int, state: State, at: int, names: IdResolver, access: int) -> None:
         self.values[row] = self._good[row] = state[at]
-        self.note_written(row)
+        self.note_move(row)
 
     def mark_changes(self, marks: Any) -> None:
         values, seen = self.values, self._seen
@@ -268,7 +268,7 @@ class CarrierColumn(IntColumn):
 
     def write(self, row: int, value: Any) -> None:
         self.values[row] = self._good[row] = value
-        self.note_written(row)
+        self.note_move(row)
         if self.values[row]:
             self._note_use()
 

@@ -23,3 +23,6 @@ cdef class HitboxBounds:
     cdef inline double _corner(self, Py_ssize_t at, int axis) except -1
     cdef bint meets(self, Sweep sweep) noexcept
     cdef int add_to(self, BoxTree tree, int number) except -1
+
+
+cpdef double size_of(entity, name) except? -1

@@ -3,6 +3,7 @@
 
 from array import array
 from math import inf, sqrt
+from typing import Any
 
 from tickwire.game.box_tree import BoxTree, Sweep
 from tickwire.game.schema.fields import POSITION
@@ -35,7 +36,7 @@ class HitboxBounds:
                     self._size_places.append(at)
                 else:
                     self._parts[at] = abs(value)
-        self.has_stored_sizes = all([_is_stored(shape, name) for name in self.size_names])
+        self.has_stored_sizes = all([is_stored(shape, name) for name in self.size_names])
         """Whether those are all fields. Any other attribute can change without a trace."""
         self._limits = array("d", [each for axis in POSITION for each in _limits(shape, axis)])
         kinds = [shape.by_name[name].kind for name in shape.position.values()]
@@ -94,7 +95,15 @@ class HitboxBounds:
         )
 
 
-def _is_stored(shape: ClassShape, name: str) -> bool:
+def size_of(entity: Any, name: str) -> float:
+    try:
+        return float(getattr(entity, name))
+    except Exception:
+        return inf  # The exact test raises the error, unless the query leaves this entity out.
+
+
+def is_stored(shape: ClassShape, name: str) -> bool:
+    """Whether a size can be read straight from a column."""
     is_number = name in shape.by_name and isinstance(shape.by_name[name].kind, Float | Int)
     return is_number and not (shape.pose and name in shape.pose.converted)
 

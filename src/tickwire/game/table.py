@@ -227,7 +227,7 @@ class Table:
     def forget_values(self, columns: list[Column]) -> None:
         """Clear the entities' cached values, after these columns were written directly."""
         for column in columns:
-            column.note_all_written()
+            column.note_all_moved()
         indexes = [self.columns.index(column) for column in columns if column.is_cached]
         for handle in self.rows if indexes else ():
             if handle is not None:

@@ -18,6 +18,11 @@ _OVERDUE_SECONDS = 0.5
 """A path stops this long after the next fix should have come."""
 
 
+def longest_path(motion: DeadReckoning) -> float:
+    """For how many seconds a fix is followed."""
+    return motion.timeout + _OVERDUE_SECONDS
+
+
 class ReckoningModel:
     """Makes fixes for one type of entity, and extrapolates from them."""
 
@@ -47,7 +52,7 @@ class ReckoningModel:
         items = list(self.layout.dequantise(wire))
         if items[self.tick]:
             age = (time - items[self.tick]) * self.dt
-            seconds = min(age, self.motion.timeout + _OVERDUE_SECONDS)
+            seconds = min(age, longest_path(self.motion))
             values, speeds = [items[at] for at in self.values], [items[at] for at in self.speeds]
             if callable(model := self.motion.model):
                 values = self._guard.run(self._run_model, model, values, speeds, seconds) or values

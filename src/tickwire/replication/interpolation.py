@@ -7,6 +7,7 @@ names. That is what lets the server draw the same thing later.
 from tickwire.codec.lanes import State
 from tickwire.game.history import Track, ViewTime
 from tickwire.game.schema.motion import DeadReckoning, Hermite
+from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.shape import TELEPORTS
 from tickwire.game.store import Store
 from tickwire.replication.dead_reckoning import ReckoningModel
@@ -17,15 +18,20 @@ tight budget, is not: the server could not tell whether the client had that stat
 """
 
 
+def longest_bridge(schema: Schema) -> int:
+    """The most ticks from one state to the next that are drawn across in that way."""
+    return schema.ticks(_BRIDGED_SENDS / schema.send_rate)
+
+
 class LinearInterpolator:
     """Draws one type along straight lines between its states, and extrapolates past the last."""
 
-    def __init__(self, store: Store, type: int, smooth: bool = True) -> None:
+    def __init__(self, store: Store, type: int) -> None:
         schema = store.schema
-        self._smoothing = schema.smoothing[type] if smooth else []
+        self._smoothing = schema.smoothing[type]
         self._layout = schema.shapes[type].layout
         self._extrapolation = schema.shapes[type].motion.extrapolate / schema.dt
-        self._longest_bridge = schema.ticks(_BRIDGED_SENDS / schema.send_rate)
+        self._longest_bridge = longest_bridge(schema)
 
     def all_drawn(
         self, tracks: dict[int, Track], skipped: dict[int, State | None], moment: ViewTime

@@ -2,8 +2,7 @@
 """What each recent packet to one client held, and whether it arrived.
 
 That has two uses. An ack turns a packet's versions into baselines. And for a rewind, the packets
-that arrived are made into the tracks that the client had. Most clients are not rewound on most
-ticks, so the tracks are brought up to date only when they are asked for.
+that arrived are made into the tracks that the client had: see `acked_tracks`.
 
 Each packet is a *page*, a run in one array of integers: a header, then the version of each record.
 Where a record's alias is not the one after the last, the alias's complement comes first.
@@ -13,23 +12,13 @@ from array import array
 from collections import deque
 from itertools import islice
 
-from tickwire.codec.lanes import Layout
-from tickwire.game.history import ABSENT, NEVER, Track
-from tickwire.replication.capture import Capture, CapturedEntity
+from tickwire.replication.capture import Capture
 from tickwire.replication.entity_feed import EntityFeed
 
 _TICK_HIGH, _TICK_LOW, _SIZE, _STATUS, _HEADER = range(5)
 _SENT, _ARRIVED, _IN_TRACKS = range(3)
 _SPARE_SECONDS = 0.15
 """Pages are kept this much longer than a rewind reaches, for the state before its moment."""
-
-
-class AckedTrack(Track):
-    """The states of one entity that a client has acknowledged, as the server rebuilds them."""
-
-    def __init__(self, layout: Layout, captured: CapturedEntity) -> None:
-        super().__init__(layout)
-        self.captured = captured
 
 
 class SentPacketLog:
@@ -39,8 +28,6 @@ class SentPacketLog:
         self, capture: Capture, by_id: dict[int, EntityFeed], by_alias: list[EntityFeed]
     ) -> None:
         schema = capture.store.schema
-        self.tracks: list[dict[int, Track]] = [{} for _ in schema.shapes]
-        """By type and id, what the client has acknowledged. Call `catch_up` before reading it."""
         self._capture = capture
         self._by_id, self._by_alias = by_id, by_alias
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
@@ -52,8 +39,6 @@ class SentPacketLog:
         self._notes: deque[tuple[int, int, int, int]] = deque()
         """Facts from `note`, which no page holds: (tick when noted, tick, id, version)."""
         self._unread_notes = 0
-        self._tracks_by_id: dict[int, AckedTrack] = {}
-        self._caught_up_at = self._maintain_until = -NEVER
 
     def begin(self, tick: int) -> None:
         """Start a page. Until `commit`, it can be started again."""
@@ -116,71 +101,48 @@ class SentPacketLog:
         self._pages, self._dropped = pages, self._dropped + first
         self._end, self._cursor = self._end - first, kept
 
-    def maintain_tracks(self, thinned: bool) -> None:
-        """Call at each snapshot, in a game that rewinds. While a client's snapshots are thinned or
-        lost, its last state of an entity can outlast pages and versions, so its tracks are kept up.
+    # What `AckedTracks` reads
+
+    @property
+    def keep(self) -> int:
+        """For how many ticks a page is kept."""
+        return self._keep
+
+    def has_no_ack_since(self, tick: int) -> bool:
+        return 0 <= self._newest_acked < tick
+
+    def newest_acked(self) -> list[tuple[int, int, int]]:
+        """The id, tick and version of each entity's newest acknowledged state, which may be older
+        than any page.
         """
-        now = self._capture.tick
-        if thinned or 0 <= self._newest_acked < now - self._keep // 2:
-            self._maintain_until = now + 2 * self._keep
-        if now < self._maintain_until and now - self._caught_up_at > self._keep // 3:
-            self.catch_up()
-        elif self._tracks_by_id and now - self._caught_up_at > self._keep:
-            self._drop_tracks()
-
-    def catch_up(self) -> None:
-        """Bring `tracks` up to date with the packets that have been acknowledged."""
-        now = self._capture.tick
-        horizon = now - self._keep
-        afresh, self._caught_up_at = self._caught_up_at <= horizon, now
-        if afresh:
-            self._start_tracks(now)
-        read = 0 if afresh else max(len(self._notes) - self._unread_notes, 0)
-        for noted_at, tick, id, version in islice(self._notes, read, None):
-            if noted_at >= horizon:
-                self._put(id, tick, version)
-        self._unread_notes = 0
-        page = 0
-        while page < self._end:
-            status, tick = self._pages[page + _STATUS], self._tick_of(page)
-            if tick >= horizon and (status == _ARRIVED or (afresh and status == _IN_TRACKS)):
-                self._read(page, tick)
-            page += self._pages[page + _SIZE]
-        self._trim(horizon)
-
-    def _drop_tracks(self) -> None:
-        self._tracks_by_id = {}
-        for tracks in self.tracks:
-            tracks.clear()
-
-    def _start_tracks(self, now: int) -> None:
-        """Start each track with the newest acknowledged state, which may be older than any page."""
-        self._drop_tracks()
+        found, oldest = [], max(self._capture.tick - self._capture.versions.lifetime, 0)
         for feed in self._by_id.values():
             if feed.rested:
-                self._put(feed.captured.id, feed.acked, feed.state)
-            elif feed.acked >= max(now - self._capture.versions.lifetime, 0):
-                self._put(feed.captured.id, feed.acked, feed.first)
+                found.append((feed.captured.id, feed.acked, feed.state))
+            elif feed.acked >= oldest:
+                found.append((feed.captured.id, feed.acked, feed.first))
+        return found
 
-    def _read(self, page: int, tick: int) -> None:
-        self._pages[page + _STATUS] = _IN_TRACKS
-        for at in range(page + _HEADER, page + self._pages[page + _SIZE]):
-            if self._pages[at] > 0:
-                self._put(self._capture.versions.id(self._pages[at]), tick, self._pages[at])
+    def take_notes(self, horizon: int, again: bool) -> list[tuple[int, int, int]]:
+        """The id, tick and version of each note that was made at the horizon or later. Those that
+        have been taken before are left out, unless they are wanted `again`.
+        """
+        read = 0 if again else max(len(self._notes) - self._unread_notes, 0)
+        self._unread_notes, notes = 0, islice(self._notes, read, None)
+        return [(id, tick, version) for noted, tick, id, version in notes if noted >= horizon]
 
-    def _put(self, id: int, tick: int, version: int) -> None:
-        track = self._tracks_by_id.get(id)
-        if track is None:
-            captured = self._capture.live.get(id) or self._capture.departed.get(id)
-            if captured is None:
-                return
-            track = self._tracks_by_id[id] = AckedTrack(captured.traits.free_list.layout, captured)
-            self.tracks[captured.type][id] = track
-        track.put(tick, self._capture.state(track.captured, version) if version else ABSENT)
+    def take_arrived(self, horizon: int, again: bool) -> list[tuple[int, int, int]]:
+        """Likewise the pages that have arrived: each one's tick, and a range for `version_at`."""
+        found, page = [], 0
+        while page < self._end:
+            status, tick = self._pages[page + _STATUS], self._tick_of(page)
+            end = page + self._pages[page + _SIZE]
+            if tick >= horizon and (status == _ARRIVED or (again and status == _IN_TRACKS)):
+                self._pages[page + _STATUS] = _IN_TRACKS
+                found.append((tick, page + _HEADER, end))
+            page = end
+        return found
 
-    def _trim(self, horizon: int) -> None:
-        for track in list(self._tracks_by_id.values()):
-            track.forget_before(horizon)
-            if len(track.ticks) == 1 and not track.states[0] and track.ticks[0] < horizon:
-                del self._tracks_by_id[track.captured.id]
-                del self.tracks[track.captured.type][track.captured.id]
+    def version_at(self, at: int) -> int:
+        """A number that is not above 0 is no version."""
+        return self._pages[at]

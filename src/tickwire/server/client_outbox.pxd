@@ -2,6 +2,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64, u64
 from tickwire.game.counters cimport PlayerStatus
+from tickwire.replication.acked_tracks cimport AckedTracks
 from tickwire.replication.call_sender cimport CallSender, OutgoingCall
 from tickwire.replication.capture cimport Capture
 from tickwire.replication.client_feeds cimport ClientFeeds
@@ -27,9 +28,11 @@ cdef class ClientOutbox:
     cdef PlayerStatus _status
     cdef Capture _capture
     cdef SnapshotSender snapshots
+    cdef AckedTracks _tracks
     cdef object _player, _large, _rewind, _rewound_for
     cdef i64 _id, _last_sent
     cdef u64 _own_seed, _shared_seed
+    cdef AckedTracks _acked_tracks(self)
     @cython.locals(call=OutgoingCall)
     cdef send_reliable(self, i64 tick, list calls, seat, bint shows_world, bint is_last)
     @cython.locals(connection=Connection, header=SnapshotHeader, affordable=bint, thinned=bint, exact=bint)

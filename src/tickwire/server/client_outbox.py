@@ -3,6 +3,7 @@
 from tickwire.game.accessors import status_of
 from tickwire.game.history import ViewTime
 from tickwire.game.schema.ids import EVERYONE, slot_of
+from tickwire.replication.acked_tracks import AckedTracks
 from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import CallSender, OutgoingCall
 from tickwire.replication.client_feeds import ClientFeeds
@@ -42,6 +43,7 @@ class ClientOutbox:
         self._status.shared = self.feeds.shared.ids
         self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
+        self._tracks: AckedTracks | None = None
         self._rewind: Rewind | None = None
         self._rewound_for: object = None
         self._last_sent = 0
@@ -78,13 +80,18 @@ class ClientOutbox:
             return None
         if self._rewind is None:
             self._capture.expect_rewinds()
-            self._rewind = Rewind(self._capture.store, self._player, self.feeds.packet_log.tracks)
+            self._rewind = Rewind(self._capture.store, self._player, self._acked_tracks())
         if self._rewound_for is not self._inputs.current:
             self._rewound_for = self._inputs.current
             self.snapshots.take_acks()
-            self.feeds.packet_log.catch_up()
+            self._acked_tracks().catch_up()
             self._rewind.look(self.view_time())
         return self._rewind
+
+    def _acked_tracks(self) -> AckedTracks:
+        if self._tracks is None:
+            self._tracks = AckedTracks(self._capture, self.feeds.packet_log)
+        return self._tracks
 
     def send_reliable(
         self, tick: int, calls: list[OutgoingCall], seat: object, shows_world: bool, is_last: bool
@@ -123,7 +130,7 @@ class ClientOutbox:
         thinned = not affordable or self.snapshots.thinned
         self._status.thinned += thinned
         if self._capture.rewinds:
-            self.feeds.packet_log.maintain_tracks(thinned)
+            self._acked_tracks().maintain(thinned)
 
     def _digest(self, tick: int) -> int | None:
         """The digest of what the client predicts, to compare with the one in its input.

@@ -12,6 +12,9 @@ from tickwire.game.schema.shape import TELEPORTS, ClassShape, spliced
 from tickwire.game.store import Store
 from tickwire.game.table import Table
 
+LaneValues = dict[int, Any]
+"""Part of an exact state, by lane."""
+
 
 class _Moved(NamedTuple):
     """An entity with the lanes that were replaced, and its states before and after that."""
@@ -22,7 +25,7 @@ class _Moved(NamedTuple):
     placed: State
 
 
-def _pose_lanes(shape: ClassShape) -> list[int]:
+def pose_lanes(shape: ClassShape) -> list[int]:
     """The lanes that say where its hitboxes and its riders are."""
     names = {*shape.position.values(), *(hitbox.turn for hitbox in shape.hitboxes.values())}
     if shape.pose:
@@ -35,7 +38,7 @@ class PastPoses:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._lanes = [_pose_lanes(table.shape) for table in store.tables]
+        self._lanes = [pose_lanes(table.shape) for table in store.tables]
         self._blanks = {
             table: (0,) * len(table.shape.layout.lanes)
             for table, lanes in zip(store.tables, self._lanes, strict=True)
@@ -57,6 +60,17 @@ class PastPoses:
         placed = spliced(present, past, [at for at in lanes if at not in kept])
         self.moved[entity.id] = _Moved(entity, lanes, present, placed)
         self._load(table, entity, placed)
+
+    def state_with(self, entity: Any, values: LaneValues) -> State:
+        """A state to give to `move`, which is as now in the other lanes."""
+        state = self._save(self._store.table_of(entity), entity)
+        return tuple([values.get(at, item) for at, item in enumerate(state)])
+
+    def note_moved(self, entity: Any, present: LaneValues, placed: LaneValues) -> None:
+        """Take over an entity that other code has moved, so that `restore` puts it back."""
+        lanes = self._lanes[self._store.table_of(entity).index]
+        before, after = self.state_with(entity, present), self.state_with(entity, placed)
+        self.moved[entity.id] = _Moved(entity, lanes, before, after)
 
     def _save(self, table: Table, entity: Any) -> State:
         if table not in self._blanks or (pose := stored_pose(entity)) is None:

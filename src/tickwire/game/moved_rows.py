@@ -4,8 +4,8 @@
 from array import array
 
 
-class WrittenRows:
-    """Columns that have one of these as their `written` tell it of each write."""
+class MovedRows:
+    """Columns that have one of these as their `moved` tell it of each write."""
 
     def __init__(self) -> None:
         self.writes = 0

@@ -2,7 +2,7 @@ cimport cython
 
 
 @cython.final
-cdef class WrittenRows:
+cdef class MovedRows:
     cdef long long writes
     cdef Py_ssize_t size, count
     cdef int[::1] rows
