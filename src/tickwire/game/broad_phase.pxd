@@ -1,5 +1,6 @@
 # setup.py: -O2
 cimport cython
+from libc cimport math
 
 from tickwire.game.box_tree cimport BoxTree, Sweep, SweepAxis
 from tickwire.game.columns cimport CarrierColumn, Column, RotationColumn

@@ -10,7 +10,8 @@ Some changes leave no trace: a write to an array from `world.columns`, and a cha
 is not a field. While those are possible, each query goes over every row.
 """
 
-from math import inf, sqrt
+import math
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from tickwire.game.box_tree import BoxTree, Sweep, SweepAxis
@@ -199,7 +200,7 @@ class BroadPhase:
         for column in self._offsets:
             square += column.number(row) * column.number(row)
         carriers._place(carrier._tw_place.row, asker, depth + 1)
-        return self._bounds.place_on(carriers._bounds, sqrt(square))
+        return self._bounds.place_on(carriers._bounds, math.sqrt(square))
 
     def _carrier(self, id: int) -> Any:
         """The entity with this id, if it is in a table whose index is in `_carriers`."""

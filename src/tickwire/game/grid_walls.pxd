@@ -27,7 +27,7 @@ cdef class GridGraph(WallGraph):
     cdef int neighbour(self, int corner, int index) except -2
     @cython.locals(
         is_steep=bint, column=int, slope=double, first=int, last=int, x=int, y=int,
-        start=double, end=double, low=int, corner=int,
+        start=double, end=double, low=int, corner=i64,
     )
     cdef bint any_cuts(self, Hull hull, double x1, double y1, double x2, double y2) except -1
 

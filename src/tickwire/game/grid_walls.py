@@ -166,11 +166,19 @@ class GridGraph(WallGraph):
             for y in range(low, _index(max(start, end) + _NEAR, self._height) + 1):
                 corner, here = x * column + y, self._is_solid(x, y)
                 if here != self._is_solid(x - 1, y) and self.starts_cut(hull, corner, corner + 1):
+                    hull.likely_wall = 2 * corner
                     return True
                 if here != above and self.starts_cut(hull, corner, corner + column):
+                    hull.likely_wall = 2 * corner + 1
                     return True
                 above = here
         return False
+
+    def cuts(self, hull: Hull, wall: int) -> bool:
+        """A corner's two walls have twice its number, and one more."""
+        corner = wall >> 1
+        other = self.neighbour(corner, 2 * (wall & 1))
+        return other >= 0 and self.starts_cut(hull, corner, other)
 
     def segments_within(
         self, left: float, top: float, right: float, bottom: float

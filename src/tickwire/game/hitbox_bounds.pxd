@@ -1,4 +1,5 @@
 cimport cython
+from libc cimport math
 
 from tickwire.game.box_tree cimport BoxTree, Sweep
 

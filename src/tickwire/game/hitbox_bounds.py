@@ -1,8 +1,9 @@
 # cython: wraparound=False
 """A box that holds all of one entity's hitboxes, whichever way it is turned."""
 
+import math
 from array import array
-from math import inf, sqrt
+from math import inf
 from typing import Any
 
 from tickwire.game.box_tree import BoxTree, Sweep
@@ -79,7 +80,7 @@ class HitboxBounds:
         if not self._parts[at + _TURNS]:
             return self._corner(at, axis) + self._parts[at + _RADIUS]
         x, y, z = self._corner(at, 0), self._corner(at, 1), self._corner(at, 2)
-        return sqrt(x * x + y * y + z * z) + self._parts[at + _RADIUS]
+        return math.sqrt(x * x + y * y + z * z) + self._parts[at + _RADIUS]
 
     def _corner(self, at: int, axis: int) -> float:
         return self._parts[at + _WIDTH + axis] / 2 + self._parts[at + _OFFSET + axis]

@@ -1,5 +1,6 @@
 # setup.py: -O2
 cimport cython
+from libc cimport math
 
 from tickwire.codec.buffers cimport i64
 
@@ -28,6 +29,7 @@ cdef class CornerSearch:
 cdef class Hull:
     cdef double x, y, radius, length, dx, dy, taper, _slant
     cdef CornerSearch search
+    cdef i64 likely_wall
     @cython.locals(length=double)
     cdef int join(
         self, double ax, double ay, double a_radius, double bx, double by, double b_radius
@@ -47,6 +49,7 @@ cdef class WallGraph:
     cdef int neighbour(self, int corner, int index) except -2
     cpdef refresh(self)
     cdef bint any_cuts(self, Hull hull, double x1, double y1, double x2, double y2) except -1
+    cdef bint cuts(self, Hull hull, i64 wall) except -1
     cdef bint separates(
         self, Hull hull, double ax, double ay, double a_reach, double bx, double by, double b_reach
     ) except -1

@@ -10,8 +10,9 @@ them form a loop that crosses the line from A to B an odd number of times. Only 
 joined to one which crosses the line need be looked at.
 """
 
+import math
 from array import array
-from math import inf, sqrt
+from math import inf
 
 Segment = tuple[float, float, float, float]
 
@@ -85,16 +86,21 @@ class Hull:
 
     def __init__(self) -> None:
         self.search = CornerSearch()
+        self.likely_wall = -1
+        """The number of a wall to try first, or -1. A test leaves here the one that made the cut.
+
+        It only saves time: any number gives the same answer.
+        """
 
     def join(
         self, ax: float, ay: float, a_radius: float, bx: float, by: float, b_radius: float
     ) -> int:
         self.x, self.y, self.radius = ax, ay, a_radius
-        length = sqrt((bx - ax) * (bx - ax) + (by - ay) * (by - ay))
+        length = math.sqrt((bx - ax) * (bx - ax) + (by - ay) * (by - ay))
         self.length = length if length else _TOUCHING
         self.dx, self.dy = (bx - ax) / self.length, (by - ay) / self.length
         self.taper = (a_radius - b_radius) / self.length
-        self._slant = sqrt(max(1 - self.taper * self.taper, 1e-30))
+        self._slant = math.sqrt(max(1 - self.taper * self.taper, 1e-30))
         self.search.restart()
         return 0
 
@@ -171,13 +177,23 @@ class WallGraph:
         """Call before a query, if the walls may have changed since the last."""
 
     def any_cuts(self, hull: Hull, x1: float, y1: float, x2: float, y2: float) -> bool:
-        """Whether `starts_cut` is true of any wall that meets a line. `x1` is at most `x2`."""
+        """Whether `starts_cut` is true of any wall that meets a line. `x1` is at most `x2`.
+
+        If so, that becomes the hull's `likely_wall`.
+        """
+        raise NotImplementedError
+
+    def cuts(self, hull: Hull, wall: int) -> bool:
+        """Whether there is a wall with this number, and `starts_cut` is true of it."""
         raise NotImplementedError
 
     def separates(
         self, hull: Hull, ax: float, ay: float, a_reach: float, bx: float, by: float, b_reach: float
     ) -> bool:
         hull.join(ax, ay, a_reach, bx, by, b_reach)
+        if hull.likely_wall >= 0 and self.cuts(hull, hull.likely_wall):
+            return True
+        hull.likely_wall = -1
         if ax > bx:
             return self.any_cuts(hull, bx, by, ax, ay)
         return self.any_cuts(hull, ax, ay, bx, by)

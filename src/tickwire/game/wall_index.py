@@ -1,4 +1,4 @@
-# cython: wraparound=False, cdivision=True
+# cython: wraparound=False, boundscheck=False, cdivision=True
 """Prepares walls for queries: cuts segments where they meet, and indexes them by position."""
 
 from array import array
@@ -16,6 +16,8 @@ _DIGITS = 6
 """Ends are rounded to this many decimals, so that those which are meant to meet are equal."""
 _NEAR = 2 * 10.0**-_DIGITS
 _FARTHEST = 1e9
+_OUTLYING_SHARE = 50
+"""One in so many of the walls' ends may lie beyond each side of the grid."""
 
 
 def checked(segments: Iterable[Any]) -> list[Segment]:
@@ -80,17 +82,21 @@ def _is_on(segment: Segment, x: float, y: float) -> bool:
 
 
 class SegmentGrid:
-    """A spatial index of wall segments: a square grid with about one cell for each segment.
+    """A spatial index of wall segments: a grid with about one cell for each segment.
 
     The cells are numbered column by column, so those that a line meets in one column are a run.
+    The outermost cells have all that lies beyond them, so a few far walls do not stretch the rest.
     """
 
     def __init__(self, segments: list[Segment]) -> None:
-        ends = np.reshape(segments or [(0, 0, 1, 1)], (-1, 2))
-        self._left, self._top = ends.min(axis=0).tolist()
-        self._count = math.isqrt(len(segments)) + 1
-        self._size = float(np.ptp(ends, axis=0).max()) / self._count
-        cells: list[list[int]] = [[] for _ in range(self._count * self._count)]
+        ends = np.sort(np.reshape(segments or [(0, 0, 1, 1)], (-1, 2)), axis=0)
+        outliers, count = len(ends) // _OUTLYING_SHARE, len(ends) // 2
+        self._left, self._top = ends[outliers].tolist()
+        width, height = (ends[len(ends) - 1 - outliers] - ends[outliers]).tolist()
+        self._size = max(math.sqrt(width * height / count), max(width, height) / count, _NEAR)
+        self._scale = 1 / self._size
+        self._columns, self._rows = int(width * self._scale) + 1, int(height * self._scale) + 1
+        cells: list[list[int]] = [[] for _ in range(self._columns * self._rows)]
         for index, (x1, y1, x2, y2) in enumerate(segments):
             for cell in self._crossed(x1, y1, x2, y2):
                 cells[cell].append(index)
@@ -110,30 +116,42 @@ class SegmentGrid:
         if x1 > x2:
             x1, y1, x2, y2 = x2, y2, x1, y1
         cells: list[int] = []
+        slope = _slope(x1, y1, x2, y2)
         for column in range(self.column_at(x1 - _NEAR), self.column_at(x2 + _NEAR) + 1):
-            first = self.end_of_run(column, x1, y1, x2, y2, False)
-            cells += range(first, self.end_of_run(column, x1, y1, x2, y2, True) + 1)
+            enters, leaves = self.entry(column, x1, y1, slope), self.exit(column, x2, y2, slope)
+            cells += range(self.first(column, enters, leaves), self.last(column, enters, leaves) + 1)
         return cells
 
     def column_at(self, x: float) -> int:
-        return self._index(x - self._left)
+        return _index((x - self._left) * self._scale, self._columns)
 
-    def end_of_run(
-        self, column: int, x1: float, y1: float, x2: float, y2: float, is_last: bool
-    ) -> int:
-        """The first or last cell that a line meets in a column. `x1` is at most `x2`."""
-        edge, is_right = self._left + column * self._size, is_last == (y2 > y1)
-        if x2 - x1 < _NEAR:
-            y = y2 if is_right else y1
-        else:
-            x = min(edge + self._size + _NEAR, x2) if is_right else max(edge - _NEAR, x1)
-            y = y1 + (y2 - y1) / (x2 - x1) * (x - x1)
-        return column * self._count + self._index(y + (_NEAR if is_last else -_NEAR) - self._top)
+    def entry(self, column: int, x1: float, y1: float, slope: float) -> float:
+        """The y at which a line comes into a column, given its left end."""
+        edge = self._left + column * self._size - _NEAR
+        return y1 + slope * max(edge - x1, 0.0) if column else y1
 
-    def _index(self, offset: float) -> int:
-        if not offset > 0:
-            return 0
-        return int(min(offset / self._size, self._count - 1))
+    def exit(self, column: int, x2: float, y2: float, slope: float) -> float:
+        """The y at which it leaves, given its right end."""
+        edge = self._left + (column + 1) * self._size + _NEAR
+        return y2 - slope * max(x2 - edge, 0.0) if column < self._columns - 1 else y2
+
+    def first(self, column: int, enters: float, leaves: float) -> int:
+        """The first cell of the line's run in a column."""
+        y = min(enters, leaves) - _NEAR
+        return column * self._rows + _index((y - self._top) * self._scale, self._rows)
+
+    def last(self, column: int, enters: float, leaves: float) -> int:
+        y = max(enters, leaves) + _NEAR
+        return column * self._rows + _index((y - self._top) * self._scale, self._rows)
+
+
+def _slope(x1: float, y1: float, x2: float, y2: float) -> float:
+    """A line that is all but upright is given 0, so that each column has the whole of it."""
+    return 0.0 if x2 - x1 < _NEAR else (y2 - y1) / (x2 - x1)
+
+
+def _index(cells: float, count: int) -> int:
+    return int(min(cells if cells > 0 else 0.0, count - 1.0))
 
 
 class SegmentGraph(WallGraph):
@@ -182,24 +200,32 @@ class SegmentGraph(WallGraph):
         ]
 
     def any_cuts(self, hull: Hull, x1: float, y1: float, x2: float, y2: float) -> bool:
-        grid = self._grid
+        grid, slope = self._grid, _slope(x1, y1, x2, y2)
         for column in range(grid.column_at(x1 - _NEAR), grid.column_at(x2 + _NEAR) + 1):
-            first = grid.end_of_run(column, x1, y1, x2, y2, False)
-            last = grid.end_of_run(column, x1, y1, x2, y2, True)
-            for at in range(grid.starts[first], grid.starts[last + 1]):
-                if self._cuts(hull, grid.members[at]):
+            enters, leaves = grid.entry(column, x1, y1, slope), grid.exit(column, x2, y2, slope)
+            first, last = grid.first(column, enters, leaves), grid.last(column, enters, leaves)
+            start, end = grid.starts[first], grid.starts[last + 1]
+            for at in range(start, end):
+                wall = grid.members[at]
+                if self._straddles(hull, wall) and self.cuts(hull, wall):
+                    hull.likely_wall = wall
                     return True
         return False
 
-    def _cuts(self, hull: Hull, wall: int) -> bool:
-        first, second, at = self._ends[2 * wall], self._ends[2 * wall + 1], 4 * wall
-        is_left = hull.across(self._xs[first], self._ys[first]) > 0
-        if is_left == (hull.across(self._xs[second], self._ys[second]) > 0):
+    def _straddles(self, hull: Hull, wall: int) -> bool:
+        """Whether its ends are on different sides of AB. Most that lie near the line are not."""
+        first, second = self._ends[2 * wall], self._ends[2 * wall + 1]
+        x1, y1, x2, y2 = self._xs[first], self._ys[first], self._xs[second], self._ys[second]
+        is_left = (y1 - hull.y) * hull.dx - (x1 - hull.x) * hull.dy > 0
+        return is_left != ((y2 - hull.y) * hull.dx - (x2 - hull.x) * hull.dy > 0)
+
+    def cuts(self, hull: Hull, wall: int) -> bool:
+        if 4 * wall + 4 > len(self._boxes):
             return False
-        x, y = self._boxes[at], self._boxes[at + 1]
-        if hull.passes(x, y, self._boxes[at + 2], self._boxes[at + 3]):
+        x, y = self._boxes[4 * wall], self._boxes[4 * wall + 1]
+        if hull.passes(x, y, self._boxes[4 * wall + 2], self._boxes[4 * wall + 3]):
             return False
-        return self.starts_cut(hull, first, second)
+        return self.starts_cut(hull, self._ends[2 * wall], self._ends[2 * wall + 1])
 
     def repeated(self, width: float, height: float) -> WallGraph:
         copies = []

@@ -1,4 +1,5 @@
 cimport cython
+from libc cimport math
 
 from tickwire.game.tiles cimport TilePoint, Tiles
 from tickwire.game.wall_graph cimport Hull, WallGraph

@@ -2,6 +2,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.replication.capture cimport CapturedEntity
+from tickwire.game.wall_graph cimport Hull
 from tickwire.game.walls cimport SightScratch, Walls
 from tickwire.replication.viewpoints cimport Viewpoint
 
@@ -14,6 +15,9 @@ cdef class Viewer:
     cdef double lag
     cdef list viewpoints
     cdef dict keys
+    cdef i64[::1] likely_walls
+    cdef i64 _snapshot, _tests
+    cdef Py_ssize_t hint_slot(self, i64 key, i64 snapshot) except -1
 
 
 cdef class VisionCheck:
@@ -24,6 +28,7 @@ cdef class VisionCheck:
     cdef Walls _shared_walls
     cdef bint _is_broken, _has_no_walls
     cdef SightScratch _scratch
+    cdef i64 _snapshot
     cdef tuple _wraps
     cdef double _width, _height
     @cython.locals(walls=Walls)
@@ -33,7 +38,7 @@ cdef class VisionCheck:
     ) except -1
     cdef _level_of(self, CapturedEntity captured)
     cdef Walls _walls_in(self, level)
-    @cython.locals(ahead=double, each=Viewpoint, walls=Walls, x=double, y=double)
+    @cython.locals(ahead=double, each=Viewpoint, walls=Walls, x=double, y=double, key=i64, hull=Hull)
     cdef bint _finds(self, Viewer viewer, CapturedEntity captured, level, double u, double v, double reach) except -1
     cdef double _ahead(self, double lag) noexcept
 

@@ -6,6 +6,7 @@ predicted to be, and that is ahead by their whole lag.
 """
 
 import math
+from array import array
 from typing import Any
 
 from tickwire.game.accessors import status_of
@@ -31,6 +32,17 @@ class Viewer:
         self.viewpoints: list[Viewpoint] = []
         self.keys: dict[Any, None] = {}
         """The keys that the player holds in the interest index."""
+        self.likely_walls = array("q", [-1])
+        """A hash table of the wall that last hid each entity, which is likely to do so again."""
+        self._snapshot = self._tests = 0
+
+    def hint_slot(self, key: int, snapshot: int) -> int:
+        """A place in `likely_walls`, which grows to hold all the tests of one snapshot."""
+        self._tests = self._tests + 1 if snapshot == self._snapshot else 1
+        self._snapshot = snapshot
+        if self._tests > len(self.likely_walls):
+            self.likely_walls = array("q", [-1]) * (2 * len(self.likely_walls))
+        return key & len(self.likely_walls) - 1
 
 
 class VisionCheck:
@@ -49,12 +61,13 @@ class VisionCheck:
         self._shared_walls: Walls | None = None
         """The walls of any level that has none of its own."""
         self._is_broken = self._has_no_walls = False
-        self._scratch = SightScratch()
+        self._scratch, self._snapshot = SightScratch(), 0
         self._wraps: Wraps = ()
         self._width = self._height = 0.0
         """The lengths of those wraps, which are the last viewpoint's, on the two axes."""
 
     def prepare(self) -> None:
+        self._snapshot += 1
         try:
             self._walls, self._is_broken = self._finder.find(), False
         except UsageError as error:
@@ -91,8 +104,10 @@ class VisionCheck:
     ) -> bool:
         if self._has_no_walls:
             return True
-        ahead = self._ahead(viewer.lag)
+        ahead, hull = self._ahead(viewer.lag), self._scratch.hull
+        key = (captured.id & 0xFFFFFFF) * len(viewer.viewpoints)
         for each in viewer.viewpoints:
+            key += 1
             if not (each.has_line_of_sight and each.looks_into(level)):
                 continue
             walls = self._shared_walls
@@ -104,7 +119,11 @@ class VisionCheck:
                 self._wraps = each.wraps
                 self._width, self._height = self._vision.wrap_lengths(each.wraps)
             x, y = each.y if self._first else each.x, each.y if self._second == 1 else each.z
-            if not walls._hides(self._scratch, x, y, ahead, u, v, reach, self._width, self._height):
+            slot, width, height = viewer.hint_slot(key, self._snapshot), self._width, self._height
+            hull.likely_wall = viewer.likely_walls[slot]
+            is_hidden = walls._hides(self._scratch, x, y, ahead, u, v, reach, width, height)
+            viewer.likely_walls[slot] = hull.likely_wall
+            if not is_hidden:
                 return True
         return False
 

@@ -43,6 +43,9 @@ class Rewind(InterpolatedStore):
         self._acked, self._bounds = tracks, RewindBounds(present.schema, tracks)
         self._drawn_alone: set[int] = set()
         """The ids that have been drawn at this view time, in tables that have not."""
+        self._drawn_before: set[int] = set()
+        self._stale_before: set[int] = set()
+        """`_drawn_alone` and `_stale` as they were left at the last view time."""
         self._swept_at = 0.0
         self._made_present: set[tuple[int, int]] = set()
         """The types and ids of the copies that have been given their present state."""
@@ -54,8 +57,9 @@ class Rewind(InterpolatedStore):
             if id in self._shown[type]:
                 self._shown[type][id] = ()  # It no longer has the state of its track.
         self._made_present.clear()
+        self._drawn_before, self._drawn_alone = self._drawn_alone, set()
+        self._stale_before = self._stale
         super().look(moment)
-        self._drawn_alone.clear()
         self._bounds.forget()
         if (moment.time - self._swept_at) * self.schema.dt > 1:
             # A copy is otherwise removed only when it is next drawn, which may be never.
@@ -99,7 +103,6 @@ class Rewind(InterpolatedStore):
             elif id in self.entities:
                 del self._shown[table.index][id]
                 self.remove(self.entities.pop(id))
-                self.gone_carriers.pop(id, None)  # Its copy may be far older than its track.
         finally:
             self._loading -= 1
 
@@ -112,6 +115,12 @@ class Rewind(InterpolatedStore):
         if table.index in self._stale:
             self._acked.load_type(table.index)
             super()._draw(table)
+
+    def _leave_chain(self, entity: Any) -> None:
+        """A copy that has not been drawn lately says less about where it went than its track."""
+        super()._leave_chain(entity)
+        if self.table_of(entity).index in self._stale_before and entity.id not in self._drawn_before:
+            self.gone_carriers.pop(entity.id, None)
 
     def _nearest_pose(self, id: int) -> StoredPose | None:
         self._acked.load(id)

@@ -1,5 +1,6 @@
 # setup.py: -O2
 cimport cython
+from libc cimport math
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Lane

@@ -6,8 +6,9 @@ of those states, give or take a curve or an extrapolation. That range is read fr
 with no state made and nothing interpolated.
 """
 
+import math
 from inspect import getattr_static
-from math import inf, sqrt
+from math import inf
 from typing import Any
 
 from tickwire.game.box_tree import BoxTree, Sweep
@@ -226,7 +227,7 @@ class TypeBounds:
         if not carrier._window.find(under, moment) or carrier._window.has_gap:
             return self._place_anywhere()
         carrier._place(under, moment, depth + 1)
-        return self._bounds.place_on(carrier._bounds, sqrt(square))
+        return self._bounds.place_on(carrier._bounds, math.sqrt(square))
 
     def _place_anywhere(self) -> int:
         self._bounds.place(0.0, 0.0, 0.0, inf)
