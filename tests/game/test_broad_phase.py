@@ -10,6 +10,8 @@ from support import run_until
 import tickwire as tw
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.game import queries
+from tickwire.game.accessors import shape_of
+from tickwire.game.schema.shape import TELEPORTS, exact_state
 from tickwire.testing import Link, Simulation
 
 SEEDS = [n if n < 6 else pytest.param(n, marks=pytest.mark.soak) for n in range(120)]
@@ -41,7 +43,9 @@ def check_each_is_found(world):
         start = (thing.x - 9 * heading[0], thing.y - 9 * heading[1])
         for hit in queries.raycast(lambda sweep, only=thing: [only], start, heading, 20):
             near = [at + (hit.distance - 0.01) * h for at, h in zip(start, heading, strict=True)]
-            assert thing in [each.entity for each in world.raycast(type(thing), near, heading, 0.02)]
+            assert thing in [
+                each.entity for each in world.raycast(type(thing), near, heading, 0.02)
+            ]
     return len(things)
 
 
@@ -163,7 +167,9 @@ def test_only_what_is_near_is_given_an_exact_test(tested):
     for post in posts[::5]:
         post.x += 1
         assert world.overlap(Post, tw.Circle(1), (post.x, post.y)) == [post]
-        assert [hit.entity for hit in world.raycast(Post, (post.x, post.y - 1), (0, 1), 2)] == [post]
+        assert [hit.entity for hit in world.raycast(Post, (post.x, post.y - 1), (0, 1), 2)] == [
+            post
+        ]
     assert len(tested) == 2 * 180
 
 
@@ -194,3 +200,50 @@ def test_a_shot_draws_only_what_is_near_it(tested):
     assert (hit.entity.id, hit.entity.y) == (walkers[7].id, pytest.approx(seen.time))
     assert seen.get(walkers[9].id).y == hit.entity.y < walkers[9].y
     assert (len(tested), len(copies)) == (1, 2)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_a_projectile_finds_every_entity_where_the_snapshots_had_it(seed):
+    """The oracle interpolates one entity at a time, from states that are copied at each tick."""
+    states, checked = {}, []
+
+    class Dart(tw.Entity):
+        starts_in_past = True
+
+        def step(self, dt):
+            if self.world.is_authority:
+                checked.append(check_is_past(self.world, self.owner, states))
+                check_each_is_found(self.world)
+            self.world.despawn(self)
+
+    def visit(world, kinds, dice, player):
+        if world.time % 7 == 0 and world.time > 40:
+            world.spawn(Dart(), owner=player)
+
+    game, _ = random_game(5 * seed + 1, visit, entities=(Dart,))
+    sim = Simulation(game, seed=seed)
+    sim.join(Link(rtt=0.15, jitter=0.02), wander, fps=47)
+    for _ in range(120):
+        sim.run(1 / 60)
+        states[sim.game.tick] = {each.id: state_of(each) for each in sim.game.world.all(Thing)}
+    assert sum(checked) > 200
+
+
+def state_of(thing):
+    shape = shape_of(thing)
+    exact = exact_state(shape.sent, [getattr(thing, field.name) for field in shape.sent])
+    return shape.layout.dequantise(shape.layout.quantise(exact))
+
+
+def check_is_past(world, shooter, states):
+    time, count = world.as_seen_by(shooter).time, 0
+    before, after = states[math.floor(time)], states[math.ceil(time)]
+    for thing in world.all(Thing):
+        start, end, shape = before.get(thing.id), after.get(thing.id), shape_of(thing)
+        if thing.owner is None and start and start[TELEPORTS] == state_of(thing)[TELEPORTS]:
+            drawn = shape.layout.blend(start, end, time % 1, start)
+            for name in (*thing.axes, "heading"):
+                if name != "heading" or name in shape.pose.converted:
+                    assert getattr(thing, name) == drawn[shape.lanes_of[name].start], (thing, name)
+            count += 1
+    return count

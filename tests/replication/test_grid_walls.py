@@ -173,3 +173,28 @@ def test_walls_that_could_not_follow_their_grid_are_refused():
             make(tiles)
     with pytest.raises(tw.UsageError, match="through a game"):
         Cave.walls.blocks((0, 0), (1, 1))
+
+
+@pytest.mark.parametrize(
+    ("cell", "limits", "values"),
+    [
+        (int, {"min": -128, "max": 127}, [-128, -1, 0, 1, 127]),
+        (int, {"min": 0, "max": 255}, [0, 1, 128, 255]),
+        (int, {"min": 0, "max": 65535}, [0, 255, 256, 65535]),
+        (int, {"min": -40000, "max": 40000}, [-40000, -256, 0, 256, 40000]),
+        (int, {"min": -(1 << 40), "max": 1 << 40}, [-(1 << 40), 0, 1 << 40]),
+        (float, {"min": -9, "max": 9}, [-1.5, 0.0, 0.5, 9.0]),
+    ],
+)
+def test_cells_of_every_width_are_read_as_their_values(cell, limits, values):
+    class Map(tw.Game):
+        tiles: tw.Grid[cell] = tw.grid(3, 3, **limits)
+        usual = tw.Walls.from_grid("tiles")
+        chosen = tw.Walls.from_grid("tiles", solid=[values[0], values[-1]])
+
+    game = Simulation(Map).game
+    for value in values:
+        game.tiles[:, :] = values[1]
+        game.tiles[1, 1] = value
+        assert game.usual.blocks((1.5, 0.5), (1.5, 1.5)) == ((value > 0) != (values[1] > 0))
+        assert game.chosen.blocks((1.5, 0.5), (1.5, 1.5)) == (value in (values[0], values[-1]))

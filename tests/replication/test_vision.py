@@ -315,3 +315,41 @@ def test_in_fog_what_has_a_team_and_no_position_is_the_teams_secret():
 def test_a_mistake_fails_at_import(make, words):
     with pytest.raises((tw.DeclarationError, ValueError), match=words):
         type("Game", (War,), {"interest": make()})
+
+
+def test_a_long_winding_wall_and_a_far_one_are_searched_whole():
+    zigzag = [((-1) ** n, n / 20, -((-1) ** n), (n + 1) / 20) for n in range(-150, 150)]
+    far = [(9000, -5, 9000, 5)]
+    assert tw.Walls(zigzag + far).hides(-20, 0.01, 7, 20, 0.02, 7)
+    assert not tw.Walls(zigzag[:280] + far).hides(-20, 0.01, 7, 20, 0.02, 7)
+    assert tw.Walls(zigzag + far).blocks((8000, -800), (10000, 800))
+
+
+@pytest.mark.parametrize("follows_grid", [False, True])
+def test_snapshots_hide_just_what_the_walls_do_while_those_change(follows_grid):
+    """The server tries first the wall that last hid each entity, which may since have gone."""
+    rng = random.Random(1)
+
+    class Mote(tw.Entity):
+        x: float
+        y: float
+
+    class Cave(tw.Game):
+        entities = (Mote,)
+        tiles: tw.Grid[int] = tw.grid(16, 16, max=1)
+        interest = tw.LineOfSight("tiles" if follows_grid else "walls", speed=0, size=0.3)
+        walls = None
+
+    sim = Simulation(Cave)
+    client, game, hidden = sim.join(), sim.game, 0
+    motes = [game.world.spawn(Mote(x=rng.uniform(0, 16), y=rng.uniform(0, 16))) for _ in range(60)]
+    sim.run(0.3)
+    for _ in range(12):
+        game.tiles.array[:] = [[rng.random() < 0.15 for _ in range(16)] for _ in range(16)]
+        game.walls = tw.Walls.from_tiles(game.tiles.array.T)
+        game.players[0].viewpoint = eye = (rng.uniform(7, 9), rng.uniform(7, 9))
+        sim.run(0.25)
+        shown = [each.id for each in motes if not game.walls.hides(*eye, 0, each.x, each.y, 0.3)]
+        assert [each.id for each in client.view.all(Mote)] == shown
+        hidden += len(motes) - len(shown)
+    assert 100 < hidden < 600

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Any
 from tickwire.game.box_tree import BoxTree, Sweep, SweepAxis
 from tickwire.game.columns import Column, RotationColumn
 from tickwire.game.hitbox_bounds import HitboxBounds, size_of
+from tickwire.game.moved_rows import MovedRows
 from tickwire.game.riders import MAX_CARRIERS
 from tickwire.game.schema.fields import POSITION
 from tickwire.game.table import Table
-from tickwire.game.moved_rows import MovedRows
 
 if TYPE_CHECKING:
     from tickwire.game.store import Store

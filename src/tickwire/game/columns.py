@@ -17,10 +17,10 @@ import numpy as np
 
 from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import State
+from tickwire.game.moved_rows import MovedRows
 from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Float, Int, Rotation
-from tickwire.game.moved_rows import MovedRows
 
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""

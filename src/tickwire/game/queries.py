@@ -3,7 +3,7 @@
 Every hitbox is a turned box grown by a radius, and 2D is 3D with z = 0. An entity whose
 position wraps has a copy of its hitboxes in every lap of the world, and those in reach are tested.
 
-These are the exact tests. They are run only on the entities that a broad phase finds near the query.
+These are the exact tests, which are run only on the entities that a broad phase finds nearby.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -119,7 +119,9 @@ class SegmentGrid:
         slope = _slope(x1, y1, x2, y2)
         for column in range(self.column_at(x1 - _NEAR), self.column_at(x2 + _NEAR) + 1):
             enters, leaves = self.entry(column, x1, y1, slope), self.exit(column, x2, y2, slope)
-            cells += range(self.first(column, enters, leaves), self.last(column, enters, leaves) + 1)
+            cells += range(
+                self.first(column, enters, leaves), self.last(column, enters, leaves) + 1
+            )
         return cells
 
     def column_at(self, x: float) -> int:
@@ -167,8 +169,8 @@ class SegmentGraph(WallGraph):
             neighbours[corner].append(ends[at ^ 1])
         self._ends = array("i", ends or [0])
         """The two corners of each segment."""
-        self._xs = array("d", [x for x, _ in corners] or [0])
-        self._ys = array("d", [y for _, y in corners] or [0])
+        self._xs: array[float] = array("d", [x for x, _ in corners] or [0])
+        self._ys: array[float] = array("d", [y for _, y in corners] or [0])
         self._neighbours = array("i", [each for around in neighbours for each in around] or [0])
         self._starts = array("i", accumulate(map(len, neighbours), initial=0))
         boxes = _joined_boxes(list(corners), neighbours)

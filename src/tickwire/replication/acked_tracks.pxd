@@ -14,11 +14,11 @@ cdef int FIRST_LANE
 @cython.final
 cdef class AckedTrack(Track):
     cdef Py_ssize_t _count
-    cdef i64 _loaded_to
+    cdef i64 _loaded_to, _newest
     cdef Versions _versions
     cdef readonly CapturedEntity captured
     cdef i64[::1] _waiting
-    @cython.locals(at=Py_ssize_t, later=Py_ssize_t)
+    @cython.locals(at=Py_ssize_t, later=Py_ssize_t, is_newest=bint)
     cdef int add(self, i64 tick, int version, i64 horizon) except -1
     @cython.locals(larger="long long[::1]")
     cdef _grow(self)

@@ -30,8 +30,8 @@ class AckedTrack(Track):
         self._waiting = array("q", [0]) * 8
         """The tick and the version of each entry that is not loaded. Version 0 means absent."""
         self._count = 0
-        self._loaded_to = -NEVER
-        """The tick of the last entry that is loaded."""
+        self._loaded_to = self._newest = -NEVER
+        """The ticks of the last entry that is loaded, and of the latest that has ever waited."""
 
     def add(self, tick: int, version: int, horizon: int) -> int:
         if tick <= self._loaded_to or tick < horizon:
@@ -39,9 +39,10 @@ class AckedTrack(Track):
                 self.load(horizon)
             return self._put_version(tick, version)
         at = 2 * self._count
-        while at and self._waiting[at - 2] > tick:
+        is_newest, self._newest = tick > self._newest, max(tick, self._newest)
+        while at and not is_newest and self._waiting[at - 2] > tick:
             at -= 2
-        if at and self._waiting[at - 2] == tick:
+        if at and not is_newest and self._waiting[at - 2] == tick:
             self._waiting[at - 1] = version
             return 0
         if 2 * self._count == len(self._waiting):
@@ -120,9 +121,9 @@ class AckedTrack(Track):
         """One number of a wire state."""
         if entry < len(self.ticks):
             steps: int = self.states[entry][lane]
-            return steps
-        version = self._waiting[2 * (entry - len(self.ticks)) + 1]
-        steps = self._versions.values[version + FIRST_LANE + lane]
+        else:
+            version = self._waiting[2 * (entry - len(self.ticks)) + 1]
+            steps = self._versions.values[version + FIRST_LANE + lane]
         return steps
 
 

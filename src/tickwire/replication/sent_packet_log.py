@@ -106,7 +106,8 @@ class SentPacketLog:
     @property
     def keep(self) -> int:
         """For how many ticks a page is kept."""
-        return self._keep
+        ticks: int = self._keep
+        return ticks
 
     def has_no_ack_since(self, tick: int) -> bool:
         return 0 <= self._newest_acked < tick

@@ -1,4 +1,3 @@
-# cython: wraparound=False
 """The recent poses of one table's entities, for projectiles that start in the past.
 
 Keeping a snapshot's poses is only a copy of a few columns. They are rounded as clients were sent
@@ -39,9 +38,11 @@ class PoseHistory:
         self._frames: list[PoseFrame] = []
         self._aligned: list[Cells] = []
         """The cells of the newest frames, latest first, in the rows of the newest."""
+        self._is_missing: NDArray[Any] | None = None
+        """Which of those rows have been missing from one of those frames, if any has."""
         self.entities: list[Any] = []
         self.ids: NDArray[Any] = np.zeros(0, np.int64)
-        """Those of the newest frame, and their ids."""
+        """The entities of the newest frame, and their ids."""
 
     def remember(self, tick: int, chosen: list[Any] | None) -> None:
         """Add a frame of the chosen entities, or with None, of all the table's."""
@@ -52,7 +53,7 @@ class PoseHistory:
             rows = [entity._tw_place.row for entity in chosen]
             frozen = [np.array([entity.id for entity in chosen], np.int64).tobytes()]
             frozen += [column.cells[rows].tobytes() for column in self._columns]
-        frames, last = self._frames, self._frames[len(self._frames) - 1] if self._frames else None
+        frames, last = self._frames, self._frames[-1] if self._frames else None
         if last is None or frozen[0] is not last.frozen[0]:
             self.entities = self._table.entities() if chosen is None else chosen
             self.ids = np.frombuffer(frozen[0], np.int64)
@@ -75,7 +76,10 @@ class PoseHistory:
         start, tick = self._aligned[back], frames[newest - back].tick
         if not back or time <= tick:
             return start
-        end, fraction = self._aligned[back - 1], (time - tick) / (frames[newest - back + 1].tick - tick)
+        end, fraction = (
+            self._aligned[back - 1],
+            (time - tick) / (frames[newest - back + 1].tick - tick),
+        )
         is_steady = start[0] == end[0]
         return [
             _between(column.kind.lanes[0], a, b, is_steady, fraction)
@@ -89,13 +93,12 @@ class PoseHistory:
             frame.as_sent = [_as_sent(column, data) for column, data in pairs]
         cells = frame.as_sent
         if not self._aligned:
-            self._has_left: NDArray[Any] | None = None
-            """Which of the entities have been missing from an aligned frame, if any has."""
-        elif self._has_left is not None or frame.frozen[0] != self.ids.tobytes():
+            self._is_missing = None
+        elif self._is_missing is not None or frame.frozen[0] != self.ids.tobytes():
             ids = np.frombuffer(frame.frozen[0], np.int64)
             found = np.isin(self.ids, ids, assume_unique=True)
-            self._has_left = ~found if self._has_left is None else self._has_left | ~found
-            here, later = ~self._has_left, self._aligned[len(self._aligned) - 1]
+            self._is_missing = ~found if self._is_missing is None else self._is_missing | ~found
+            here, later = ~self._is_missing, self._aligned[-1]
             rows, cells = ids.searchsorted(self.ids[here]), [each.copy() for each in later]
             for aligned, own in zip(cells, frame.as_sent, strict=True):
                 aligned[here] = own[rows]
@@ -103,7 +106,8 @@ class PoseHistory:
 
 
 def _as_sent(column: Any, data: bytes) -> NDArray[Any]:
-    cells, lanes = np.frombuffer(data, column.cells.dtype), column.kind.lanes
+    cells: NDArray[Any] = np.frombuffer(data, column.cells.dtype)
+    lanes = column.kind.lanes
     if lanes[0].real:
         cells = cells.copy()
         _round_to_steps(lanes[0], view_of(cells))
@@ -117,10 +121,9 @@ def _round_to_steps(lane: RealLane, values: Any) -> None:
 
 def _between(lane: Any, start: Any, end: Any, is_steady: Any, fraction: float) -> NDArray[Any]:
     """As `Layout.blend`, for one field of many entities. Only the steady ones are moved."""
-    cells: NDArray[Any] = start
+    cells: NDArray[Any] = start.copy()
     if not lane.glides:
         return cells
-    cells = start.copy()
     if cells.ndim > 1:
         moves = is_steady & (start != end).any(axis=1)
         start, end = start[moves], end[moves]

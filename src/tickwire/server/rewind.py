@@ -119,7 +119,10 @@ class Rewind(InterpolatedStore):
     def _leave_chain(self, entity: Any) -> None:
         """A copy that has not been drawn lately says less about where it went than its track."""
         super()._leave_chain(entity)
-        if self.table_of(entity).index in self._stale_before and entity.id not in self._drawn_before:
+        if (
+            self.table_of(entity).index in self._stale_before
+            and entity.id not in self._drawn_before
+        ):
             self.gone_carriers.pop(entity.id, None)
 
     def _nearest_pose(self, id: int) -> StoredPose | None:
@@ -136,7 +139,10 @@ class Rewind(InterpolatedStore):
     def near(self, tables: list[Table], sweep: Sweep, wanted: Wanted) -> list[Any]:
         found = []
         for table in tables:
-            cls, ids = table.shape.cls, self._drawn_near(table, sweep) | self._ahead_near(table, sweep)
+            cls, ids = (
+                table.shape.cls,
+                self._drawn_near(table, sweep) | self._ahead_near(table, sweep),
+            )
             entities = [*map(self.entity, sorted(ids)), *self._unseen_carriers(cls)]
             found += [entity for entity in entities if type(entity) is cls]
         return sorted(self._with_values(found, wanted), key=id_of)
@@ -155,7 +161,11 @@ class Rewind(InterpolatedStore):
         live = broad_phase_of(self._present, present).near(sweep)
         if present in self._present.rider_tables:
             live += present.riders(0)
-        return {id for id in map(id_of, live) if _may_be_ahead(table, id) and self._ahead(id) is not None}
+        return {
+            id
+            for id in map(id_of, live)
+            if _may_be_ahead(table, id) and self._ahead(id) is not None
+        }
 
     def _unseen_carriers(self, cls: type) -> list[Any]:
         """What the server has put the player on is there before they have seen it. Otherwise a
@@ -167,7 +177,7 @@ class Rewind(InterpolatedStore):
         if not carrier_id(rider) or rider.owner is not self._player:
             return []
         carriers = carriers_of(self._present, rider)
-        return [each for each in carriers if isinstance(each, cls) and self._copy(each.id) is None]
+        return [e for e in carriers if issubclass(type(e), cls) and self._copy(e.id) is None]
 
     def matching(self, cls: type, wanted: Wanted) -> list[Any]:
         types = {table.shape.cls for table in tables_with(cls, self.family(cls), wanted)}

@@ -65,7 +65,8 @@ class LaneRange:
             acceleration = track.steps_of(entry, self._acceleration) * self._acceleration_step
         start, end = window.least_age, window.most_age
         self._travel = (abs(speed) + abs(acceleration) * max(abs(start), abs(end))) * (end - start)
-        return self._lane.moved(value, speed * start + acceleration * start * start / 2)  # type: ignore[no-any-return]
+        moved: float = self._lane.moved(value, speed * start + acceleration * start * start / 2)
+        return moved
 
 
 def _step_of(shape: ClassShape, at: int) -> float:
@@ -135,7 +136,9 @@ class TypeBounds:
         shape, self._type, self._rewind = schema.shapes[type], type, rewind
         self._window, self._bounds = Window(schema, type), HitboxBounds(shape)
         has_own_model = isinstance(shape.motion, DeadReckoning) and callable(shape.motion.model)
-        self._can_place = bool(shape.pose) and not (has_own_model or hasattr(shape.cls, "constrain"))
+        self._can_place = bool(shape.pose) and not (
+            has_own_model or hasattr(shape.cls, "constrain")
+        )
         """False if the game's own code says where they are drawn."""
         self._is_predicted = shape.predicted or shape.owner_sent
         self._sizes = [_size_range(shape, name) for name in self._bounds.size_names]
@@ -167,14 +170,13 @@ class TypeBounds:
 
     def _measure_all(self, moment: ViewTime) -> None:
         tracks: dict[int, Any] = self._rewind.tracks.by_type[self._type]
-        self._ids, self._tree, index = list(tracks), BoxTree(len(tracks)), 0
-        for track in tracks.values():
+        self._ids, self._tree = list(tracks), BoxTree(len(tracks))
+        for index, track in enumerate(tracks.values()):
             if self._window.find(track, moment):
                 if self._sizes:
                     self._measure_sizes(track)
                 self._place(track, moment, 0)
                 self._bounds.add_to(self._tree, index)
-            index += 1
 
     def _measure_sizes(self, track: AckedTrack) -> int:
         for index in range(len(self._sizes)):

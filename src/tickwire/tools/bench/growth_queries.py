@@ -8,7 +8,7 @@ import math
 import random
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,9 +26,12 @@ _SETTLE_SECONDS = 2
 _TARGET_RADIUS = 0.5
 _ORBIT = 3
 """The radius of the circle in which a target moves."""
+_RADIANS_A_SECOND = 3
 _ARROW_STEPS = 12
-_MAP_TILES, _ROOM_TILES = 64, 8
-_WALKING_SPEED = 3
+_MAP_TILES, _SOLID_SHARE = 64, 0.3
+_TOP_SPEED = 10
+_PACING = 0.4
+"""The radius of the circle that a walker goes round, within one tile."""
 
 
 class Aim(tw.Input):
@@ -64,7 +67,7 @@ class Arrow(tw.Entity):
     x: float = tw.field(step=0.01)
     y: float = tw.field(step=0.01)
     target: int
-    age: int
+    age: int = 0
 
     def step(self, dt: float) -> None:
         if self.world.is_authority:
@@ -85,11 +88,18 @@ class Bow(tw.Entity):
             self.world.spawn(arrow, owner=self.owner)
 
 
+def _circle(game: Any, cls: type[tw.Entity], radius: float, seconds: float) -> None:
+    """Move each entity round its own centre."""
+    columns, angles = game.world.columns(cls), game.phases + _RADIANS_A_SECOND * seconds
+    columns.x = game.centres[0] + radius * np.cos(angles)
+    columns.y = game.centres[1] + radius * np.sin(angles)
+
+
 class Range(tw.Game):
     """Targets at one density, each of which goes round a circle too fast to hit without rewind."""
 
     controls = Aim
-    entities: Any = (Target,)
+    entities = (Target,)
 
     def prepare(self, count: int) -> None:
         rng = np.random.default_rng(1)
@@ -101,13 +111,14 @@ class Range(tw.Game):
 
 
 class MovingRange(Range):
+    entities: ClassVar[Any]
+    """The second is the type of a player's weapon."""
+
     def on_join(self, player: tw.Player) -> None:
         self.world.spawn(self.entities[1](), owner=player)
 
     def step(self, dt: float) -> None:
-        columns, angles = self.world.columns(Target), self.phases + 3 * self.tick * dt
-        columns.x = self.centres[0] + _ORBIT * np.cos(angles)
-        columns.y = self.centres[1] + _ORBIT * np.sin(angles)
+        _circle(self, Target, _ORBIT, self.tick * dt)
 
 
 class RifleRange(MovingRange):
@@ -179,30 +190,25 @@ def _time_ticks(sim: Simulation[Any]) -> float:
     return 1000 * (sim.server_process.busy - before) / _ROUND_TICKS
 
 
-def _is_wall(x: int, y: int) -> bool:
-    """The map is square rooms, with a door two tiles wide in the middle of each side."""
-    across, down = x % _ROOM_TILES, y % _ROOM_TILES
-    return not (across and down) and max(across, down) not in (4, 5)
-
-
 class Walker(tw.Entity):
     x: float = tw.field(step=0.01)
     y: float = tw.field(step=0.01)
 
 
-class Rooms(tw.Game):
-    """Walkers who each go round a circle in one room. Each player sees from one of them."""
+class Ruins(tw.Game):
+    """Walkers among scattered blocks. Each player sees from one of the walkers.
+
+    This is a hard map, since a line of sight passes many clusters that almost block it.
+    """
 
     entities = (Walker,)
-    walls = tw.Walls.from_tiles(
-        [[_is_wall(x, y) for x in range(_MAP_TILES)] for y in range(_MAP_TILES)]
-    )
-    interest = tw.LineOfSight("walls", speed=_WALKING_SPEED, size=0.4)
+    interest = tw.LineOfSight("walls", speed=_TOP_SPEED, size=0.4)
 
     def prepare(self, count: int) -> None:
         rng = np.random.default_rng(1)
-        corners = _ROOM_TILES * rng.integers(0, _MAP_TILES // _ROOM_TILES, (2, count))
-        self.centres = corners + rng.uniform(2.5, _ROOM_TILES - 1.5, (2, count))
+        is_solid = rng.random((_MAP_TILES, _MAP_TILES)) < _SOLID_SHARE
+        self.walls = tw.Walls.from_tiles(is_solid)
+        self.centres = rng.choice(np.argwhere(~is_solid.T), count).T + 0.5
         self.phases = rng.uniform(0, math.tau, count)
         self.walkers = [self.world.spawn(Walker(x=x, y=y)) for x, y in self.centres.T]
 
@@ -210,13 +216,12 @@ class Rooms(tw.Game):
         self.walkers[player.id - 1].owner = player
 
     def step(self, dt: float) -> None:
-        columns, angles = self.world.columns(Walker), self.phases + _WALKING_SPEED * self.tick * dt
-        columns.x, columns.y = self.centres[0] + np.cos(angles), self.centres[1] + np.sin(angles)
+        _circle(self, Walker, _PACING, self.tick * dt)
 
 
 def line_of_sight(size: int) -> Callable[[], float]:
-    """Eight players with a line of sight and no radius, in a map of 64 rooms."""
-    sim = Simulation(Rooms, seed=1)
+    """Eight players with a line of sight and no radius, in a map of 64 by 64 tiles."""
+    sim = Simulation(Ruins, seed=1)
     sim.game.prepare(size)
     clients = [sim.join() for _ in range(_PLAYERS)]
     sim.run(_SETTLE_SECONDS / 4)
@@ -225,7 +230,8 @@ def line_of_sight(size: int) -> Callable[[], float]:
         milliseconds = _time_ticks(sim)
         walkers, walls = sim.game.walkers, sim.game.walls
         for client in clients:
-            (eye,) = client.player.owned(Walker)
+            assert client.player
+            eye = walkers[client.player.id - 1]
             shown = {each.id for each in client.view.all(Walker)}
             clear = {e.id for e in walkers if not walls.blocks((eye.x, eye.y), (e.x, e.y))}
             if not clear <= shown or len(shown) > size / 2:
