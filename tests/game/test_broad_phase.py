@@ -247,3 +247,38 @@ def check_is_past(world, shooter, states):
                     assert getattr(thing, name) == drawn[shape.lanes_of[name].start], (thing, name)
             count += 1
     return count
+
+
+def test_riders_are_found_wherever_a_carrier_with_no_hitbox_takes_them():
+    class Raft(tw.Entity):
+        x: float
+        y: float
+
+    world = Simulation(type("Lake", (Field,), {"entities": (Post, Raft)})).game.world
+    raft, posts = world.spawn(Raft()), [world.spawn(Post(x=at)) for at in range(2, 20, 2)]
+    for post in posts:
+        post.attach(raft)
+    for turn in range(5):
+        raft.y = 100 * turn
+        for post in posts * 5:
+            assert world.overlap(Post, tw.Circle(0.1), (post.x, 100 * turn)) == [post]
+
+
+def test_a_target_is_hit_where_it_was_extrapolated_to():
+    class Runner(Post):
+        def step(self, dt):
+            self.y += 10
+
+    sim = Simulation(type("Track", (Field,), {"entities": (Runner, Gun)}))
+    sim.game.world.spawn(Runner())
+    link, beyond = Link(rtt=0.1), 0
+    sim.join(link, lambda client: Keys())
+    sim.run(1)
+    link.down.loss = 1
+    for _ in range(20):
+        sim.run(1 / 60)
+        seen = sim.game.world.as_seen_by(sim.game.players[0])
+        (runner,) = seen.all(Runner)
+        assert seen.overlap(Runner, tw.Circle(0.1), (0, runner.y)) == [runner]
+        beyond = max(beyond, runner.y - 10 * 60)
+    assert beyond > 30

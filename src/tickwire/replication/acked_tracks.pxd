@@ -13,20 +13,23 @@ cdef int FIRST_LANE
 
 @cython.final
 cdef class AckedTrack(Track):
-    cdef Py_ssize_t _count
-    cdef i64 _loaded_to, _newest
+    cdef Py_ssize_t _start, _count
+    cdef i64 id, _loaded_to, _newest
     cdef Versions _versions
     cdef readonly CapturedEntity captured
     cdef i64[::1] _waiting
-    @cython.locals(at=Py_ssize_t, later=Py_ssize_t, is_newest=bint)
+    @cython.locals(index=Py_ssize_t, later=Py_ssize_t)
     cdef int add(self, i64 tick, int version, i64 horizon) except -1
+    cdef inline Py_ssize_t _place_of(self, Py_ssize_t index) noexcept
+    cdef inline i64 _tick_at(self, Py_ssize_t index) noexcept
+    cdef inline i64 _version_at(self, Py_ssize_t index) noexcept
+    cdef inline int _set(self, Py_ssize_t index, i64 tick, i64 version) noexcept
     @cython.locals(larger="long long[::1]")
     cdef _grow(self)
     cdef int _put_version(self, i64 tick, int version) except -1
     cdef load(self, i64 horizon)
     @cython.locals(at=Py_ssize_t)
     cdef int _load_first(self, Py_ssize_t count) except -1
-    @cython.locals(at=Py_ssize_t)
     cdef int _drop_first(self, Py_ssize_t count) except -1
     @cython.locals(old=Py_ssize_t)
     cdef int _forget(self, i64 horizon) except -1
@@ -43,6 +46,7 @@ cdef class AckedTrack(Track):
 cdef class AckedTracks:
     cdef readonly list by_type
     cdef readonly dict by_id
+    cdef list _cache
     cdef Capture _capture
     cdef SentPacketLog _log
     cdef i64 _keep, _lasting, _grace, _caught_up_at, _maintain_until, _trimmed_at
@@ -57,8 +61,10 @@ cdef class AckedTracks:
     cpdef load(self, id)
     @cython.locals(track=AckedTrack)
     cpdef load_type(self, int type)
+    @cython.locals(track=AckedTrack)
+    cdef int _add(self, i64 id, i64 tick, int version, i64 horizon) except -1
     @cython.locals(track=AckedTrack, captured=CapturedEntity)
-    cdef int _add(self, id, i64 tick, int version, i64 horizon) except -1
+    cdef AckedTrack _find(self, id)
     cdef _drop_all(self)
     @cython.locals(track=AckedTrack)
     cdef _trim_if_due(self, i64 now)

@@ -26,10 +26,12 @@ class AckedTrack(Track):
 
     def __init__(self, captured: CapturedEntity, versions: Versions) -> None:
         super().__init__(captured.traits.free_list.layout)
-        self.captured, self._versions = captured, versions
+        self.captured, self.id, self._versions = captured, captured.id, versions
         self._waiting = array("q", [0]) * 8
-        """The tick and the version of each entry that is not loaded. Version 0 means absent."""
-        self._count = 0
+        """A ring, of the tick and the version of each entry that is not loaded. Version 0 means
+        absent. Its length is a power of two.
+        """
+        self._start = self._count = 0
         self._loaded_to = self._newest = -NEVER
         """The ticks of the last entry that is loaded, and of the latest that has ever waited."""
 
@@ -38,24 +40,40 @@ class AckedTrack(Track):
             if tick > self._loaded_to:
                 self.load(horizon)
             return self._put_version(tick, version)
-        at = 2 * self._count
-        is_newest, self._newest = tick > self._newest, max(tick, self._newest)
-        while at and not is_newest and self._waiting[at - 2] > tick:
-            at -= 2
-        if at and not is_newest and self._waiting[at - 2] == tick:
-            self._waiting[at - 1] = version
-            return 0
         if 2 * self._count == len(self._waiting):
             self._grow()
-        for later in range(2 * self._count - 1, at - 1, -1):
-            self._waiting[later + 2] = self._waiting[later]
-        self._waiting[at], self._waiting[at + 1] = tick, version
+        index = self._count
+        if tick > self._newest:
+            self._newest = tick
+        else:
+            while index and self._tick_at(index - 1) > tick:
+                index -= 1
+            if index and self._tick_at(index - 1) == tick:
+                return self._set(index - 1, tick, version)
+            for later in range(self._count, index, -1):
+                self._set(later, self._tick_at(later - 1), self._version_at(later - 1))
         self._count += 1
+        return self._set(index, tick, version)
+
+    def _place_of(self, index: int) -> int:
+        return self._start + 2 * index & len(self._waiting) - 1
+
+    def _tick_at(self, index: int) -> int:
+        return self._waiting[self._place_of(index)]
+
+    def _version_at(self, index: int) -> int:
+        return self._waiting[self._place_of(index) + 1]
+
+    def _set(self, index: int, tick: int, version: int) -> int:
+        at = self._place_of(index)
+        self._waiting[at], self._waiting[at + 1] = tick, version
         return 0
 
     def _grow(self) -> None:
+        """Two copies of a full ring, end to end, have all its entries in order from its start."""
         larger = array("q", [0]) * (2 * len(self._waiting))
         larger[: len(self._waiting)] = self._waiting
+        larger[len(self._waiting) :] = self._waiting
         self._waiting = larger
 
     def _put_version(self, tick: int, version: int) -> int:
@@ -69,19 +87,17 @@ class AckedTrack(Track):
 
     def _load_first(self, count: int) -> int:
         for at in range(count):
-            self._put_version(self._waiting[2 * at], self._waiting[2 * at + 1])
+            self._put_version(self._tick_at(at), self._version_at(at))
         return self._drop_first(count)
 
     def _drop_first(self, count: int) -> int:
-        self._count -= count
-        for at in range(2 * self._count if count else 0):
-            self._waiting[at] = self._waiting[at + 2 * count]
+        self._start, self._count = self._place_of(count), self._count - count
         return 0
 
     def _forget(self, horizon: int) -> int:
         """Keep the last entry that is not after the horizon, and those that follow it."""
         old = 0
-        while old < self._count and self._waiting[2 * old] <= horizon:
+        while old < self._count and self._tick_at(old) <= horizon:
             old += 1
         if old:
             self._drop_first(old - 1)
@@ -99,8 +115,8 @@ class AckedTrack(Track):
         the horizon will by then have reached the next.
         """
         self._forget(horizon)
-        is_old = self._count > 0 and self._waiting[0] <= horizon
-        if is_old and (self._count == 1 or self._waiting[2] - self._waiting[0] > grace):
+        is_old = self._count > 0 and self._tick_at(0) <= horizon
+        if is_old and (self._count == 1 or self._tick_at(1) - self._tick_at(0) > grace):
             self._load_first(1)
         return not (self.entries() == 1 and self.is_absent(0) and self.tick_of(0) < horizon)
 
@@ -110,19 +126,19 @@ class AckedTrack(Track):
     def tick_of(self, entry: int) -> int:
         if entry < len(self.ticks):
             return self.ticks[entry]
-        return self._waiting[2 * (entry - len(self.ticks))]
+        return self._tick_at(entry - len(self.ticks))
 
     def is_absent(self, entry: int) -> bool:
         if entry < len(self.ticks):
             return not self.states[entry]
-        return not self._waiting[2 * (entry - len(self.ticks)) + 1]
+        return not self._version_at(entry - len(self.ticks))
 
     def steps_of(self, entry: int, lane: int) -> int:
         """One number of a wire state."""
         if entry < len(self.ticks):
             steps: int = self.states[entry][lane]
         else:
-            version = self._waiting[2 * (entry - len(self.ticks)) + 1]
+            version = self._version_at(entry - len(self.ticks))
             steps = self._versions.values[version + FIRST_LANE + lane]
         return steps
 
@@ -133,6 +149,8 @@ class AckedTracks:
     def __init__(self, capture: Capture, log: SentPacketLog) -> None:
         self.by_type: list[dict[int, Track]] = [{} for _ in capture.store.schema.shapes]
         self.by_id: dict[int, AckedTrack] = {}
+        self._cache: list[AckedTrack | None] = [None]
+        """Tracks by the low bits of their ids, since a dict would need an object for each id."""
         self._capture, self._log, self._keep = capture, log, log.keep
         schema = capture.store.schema
         self._lasting = capture.versions.lifetime - self._keep
@@ -186,17 +204,28 @@ class AckedTracks:
             track.load(self._capture.tick - self._keep)  # type: ignore[attr-defined]
 
     def _add(self, id: int, tick: int, version: int, horizon: int) -> int:
+        track = self._cache[id & len(self._cache) - 1]
+        if track is None or track.id != id:
+            track = self._find(id)
+        return 0 if track is None else track.add(tick, version, horizon)
+
+    def _find(self, id: int) -> AckedTrack | None:
+        """An entity's track, which may be new. It is left in the cache."""
         track = self.by_id.get(id)
         if track is None:
             captured = self._capture.live.get(id) or self._capture.departed.get(id)
             if captured is None:
-                return 0
+                return None
             track = self.by_id[id] = AckedTrack(captured, self._capture.versions)
             self.by_type[captured.type][id] = track
-        return track.add(tick, version, horizon)
+            if 2 * len(self.by_id) > len(self._cache):
+                self._cache = [None] * (2 * len(self._cache))
+        self._cache[track.id & len(self._cache) - 1] = track
+        return track
 
     def _drop_all(self) -> None:
         self.by_id.clear()
+        self._cache = [None]
         for tracks in self.by_type:
             tracks.clear()
 
@@ -206,5 +235,6 @@ class AckedTracks:
         self._trimmed_at = now
         for track in list(self.by_id.values()):
             if not track.trim(now - self._keep, self._grace):
-                del self.by_id[track.captured.id]
-                del self.by_type[track.captured.type][track.captured.id]
+                del self.by_id[track.id]
+                del self.by_type[track.captured.type][track.id]
+                self._cache[track.id & len(self._cache) - 1] = None
