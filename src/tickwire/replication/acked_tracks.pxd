@@ -23,6 +23,7 @@ cdef class AckedTrack(Track):
     cdef inline Py_ssize_t _place_of(self, Py_ssize_t index) noexcept
     cdef inline i64 _tick_at(self, Py_ssize_t index) noexcept
     cdef inline i64 _version_at(self, Py_ssize_t index) noexcept
+    @cython.locals(at=Py_ssize_t)
     cdef inline int _set(self, Py_ssize_t index, i64 tick, i64 version) noexcept
     @cython.locals(larger="long long[::1]")
     cdef _grow(self)
