@@ -211,7 +211,7 @@ def test_a_projectile_finds_every_entity_where_the_snapshots_had_it(seed):
         starts_in_past = True
 
         def step(self, dt):
-            if self.world.as_seen_by(self.owner) is not self.world:
+            if self.world.as_seen_by(self.owner).time <= self.world.time - 1:
                 checked.append(check_is_past(self.world, self.owner, states))
                 check_each_is_found(self.world)
             self.world.despawn(self)
