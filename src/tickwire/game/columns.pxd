@@ -3,6 +3,7 @@ cimport cython
 
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport RealLane
+from tickwire.game.moved_rows cimport MovedRows
 
 cdef object _MINUS_SMALL, _SMALL
 cdef unsigned char _UNWRITTEN, _WRITTEN, _CHANGED
@@ -45,6 +46,10 @@ cdef class Column:
     cdef mark_changes(self, Py_ssize_t count, bint everywhere)
     cdef list audit(self, Py_ssize_t start, Py_ssize_t end)
     cdef object _raw
+    cdef MovedRows moved
+    @cython.final
+    cdef inline int note_move(self, Py_ssize_t row) except -1
+    cdef note_all_moved(self)
     cdef freeze(self, Py_ssize_t count)
     cdef bint thaw(self, frozen, names, int access) except -1
 

@@ -21,6 +21,7 @@ import numpy as np
 
 from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import State
+from tickwire.game.moved_rows import MovedRows
 from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Float, Int, Rotation
@@ -102,6 +103,8 @@ class Column:
         shape = [0, len(kind.lanes)] if len(kind.lanes) > 1 else [0]
         self.cells = self.kept = self.seen = np.zeros(shape, kind.dtype)
         self._raw: Any = None
+        self.moved: MovedRows | None = None
+        """Once a query has indexed a column of floats or ints, this must be told of each write."""
         self._lent: Any = None
         """While it is exposed, the array of which all that the user has been given are views."""
         self._ticks_unused = 0
@@ -116,6 +119,14 @@ class Column:
         self.exposed, self.is_cached = False, not self.kind.names
         self._raw = self._lent = None
         self._view()
+        self.note_all_moved()
+
+    def note_move(self, row: int) -> int:
+        return 0 if self.moved is None else self.moved.add(row)
+
+    def note_all_moved(self) -> None:
+        if self.moved is not None:
+            self.moved.add_all()
 
     def expose(self) -> Any:
         """An array of all the cells, to which the user may write."""
@@ -234,6 +245,7 @@ class FloatColumn(Column):
         self.values[row] = cell
         if self.exposed:
             self._good[row] = cell
+        self.note_move(row)
         return self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:
@@ -327,6 +339,7 @@ class IntColumn(Column):
         self.values[row] = cell
         if self.exposed:
             self._good[row] = cell
+        self.note_move(row)
         return self.written.add(row, self.bit)
 
     def number(self, row: int) -> float:

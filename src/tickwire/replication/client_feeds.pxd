@@ -27,6 +27,7 @@ cdef class ClientFeeds:
     cdef Capture _capture
     cdef readonly InterestIndex index
     cdef object _state_filter
+    cdef list parts(self)
     @cython.locals(alias=i64)
     cpdef bint holds(self, i64 id) except -1
     cdef bint has_just_hidden(self, i64 id) except -1

@@ -73,7 +73,7 @@ class ClientFeeds:
     def parts(self) -> list[Any]:
         """The objects that nearly every snapshot uses, to be prefetched."""
         table = self.table
-        parts = [self, self.own, self.shared, self.packet_log]
+        parts = [self, self.own, self.shared, self.packet_log, self.packet_log.notes]
         return [*parts, table, table.awake, table.unused, table.aliases, table.captured]
 
     def holds(self, id: int) -> bool:

@@ -106,7 +106,7 @@ class SnapshotSender:
     def prefetch(self) -> None:
         if self._acked is not None:
             intrinsics.prefetch_longs(self._acked.absences.items, 0, self._acked.absences.end)
-            self._feeds.packet_log.prefetch(self._acked.page)
+            self._feeds.packet_log.prefetch(self._acked.page, self._count)
         is_adopted = self._acked is not None and self._acked is self._candidate
         model = self._candidate_model if is_adopted else self._model
         intrinsics.prefetch_slots(model.slots)
@@ -144,7 +144,7 @@ class SnapshotSender:
             self._spare, part.next_spare = part.next_spare, None
             part.begin(header)
             self._fit(header, part, sent, exact)
-            part.page = feeds.packet_log.commit()
+            part.page = feeds.packet_log.add(part.tick, feeds.own, feeds.due, sent, sent + self._count)
             if header.keep:
                 self._candidate, self._candidates = part, self._candidates + 1
                 self._candidate_model.copy_from(self._packet.coder.learned)
@@ -217,7 +217,6 @@ class SnapshotSender:
         packet.opening(header)
         fresh = header.model_tick == _NO_MODEL
         packet.timing(header, packet.fresh_model if fresh else self._model)
-        feeds.packet_log.begin(header.tick)
         part.absences.clear()
         own, count = feeds.own.end, self._write_records(part, sent, most, exact)
         packet.head(None)
@@ -232,7 +231,7 @@ class SnapshotSender:
 
     def _write_records(self, part: SnapshotPart, sent: int, most: int, exact: bool) -> int:
         """Returns how many were written."""
-        feeds, packet, packet_log = self._feeds, self._packet, self._feeds.packet_log
+        feeds, packet = self._feeds, self._packet
         rows, due, record, tick = feeds.table.rows, feeds.due, packet.record, part.tick
         own, affordable = feeds.own.end, self._room - _ENVELOPE
         at, size, longest = sent, packet.coder.size(), 0
@@ -248,7 +247,6 @@ class SnapshotSender:
             if feed.is_plain:
                 self._set_baselines(feed, record, tick, True)
                 feed.cost = packet.write(record) - size
-                packet_log.add(alias, feed.state)
             else:
                 feed.cost = self._write_special(feed, part, at < own, exact) - size
             feed.sent_at = tick
@@ -298,9 +296,7 @@ class SnapshotSender:
         size = self._packet.write(record)
         if feed.is_filtered:
             self._packet.blobs.large_values = {}
-        if is_there:
-            self._feeds.packet_log.add(feed.alias, feed.state)
-        else:
+        if not is_there:
             part.absences.append(feed.alias)
             part.absences.append(feed.id)
             part.absences.append(feed.gone)
