@@ -18,7 +18,8 @@ from typing import Any
 from tickwire.codec import intrinsics
 from tickwire.codec.blob_delta import BLOB_SLOTS, BlobCoder
 from tickwire.codec.buffers import Malformed
-from tickwire.codec.entropy import FAR, MISS_SLOTS, NEAR_MISS_SLOTS, RangeCoder
+from tickwire.codec.containers import IntList
+from tickwire.codec.entropy import MISS_SLOTS, MOST_QUEUED, SYMBOL_SLOTS, RangeCoder
 from tickwire.codec.lanes import Lane, Layout, State
 from tickwire.codec.versions import Versions
 
@@ -31,18 +32,21 @@ _JUMPED = 4  # It is in one of the contexts below, and has missed by more or les
 _MOVING = 5
 
 # The contexts of a value that is moving, in three baselines. Their slots follow those of the others.
-_ERRATIC = 5  # Last time, holding would have beaten the line.
-_STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4]  # The other five are by how far the line missed last time.
-_SCORES = NEAR_MISS_SLOTS
+# The first five are by the width of the line's last miss. The sixth is for an erratic value, for
+# which holding would have beaten the line.
+_STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5]
+_SCORES = SYMBOL_SLOTS
 """After the slots of its misses, such a context has the recent cost of each of the three guesses."""
-_MOVING_SLOTS = NEAR_MISS_SLOTS + 3
+_MOVING_SLOTS = SYMBOL_SLOTS + 3
 _SCORED_FIRST, _SCORED_EVERY = 8, 8
 """Scoring the guesses takes as long as coding does. So it is done for the first few states of a
 packet, and after that for only some.
 """
 
-# What is kept for each lane, in one array.
-_SLOT, _KIND, _PERIOD, _LANE = range(4)
+# A moving value's miss is a symbol, and then its lower bits. Symbol 0 is no miss, and the last is
+# one that is coded as `_JUMPED`. Between them are seven widths round the expected one, by two signs.
+_WIDTHS, _WIDTHS_BELOW, _FAR = 7, 3, 15
+
 _STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB = range(4)
 """The kinds of lane. One that has a period, or can be very large, needs care in subtracting."""
 
@@ -75,11 +79,12 @@ class DeltaCoder:
         self._formats: list[Any] = [getattr(lane, "format", None) for lane in layout.lanes]
         self._quiet, self.end_slot, plan = first_slot, first_slot + 1, []
         for lane in layout.lanes:
-            plan += [self.end_slot, _kind_of(lane), lane.period]
+            plan += [self.end_slot, _kind_of(lane), lane.period, 0]
             slots = _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS if lane.trends else _YOUNG * MISS_SLOTS
             self.end_slot += BLOB_SLOTS if lane.blob else slots
         self._plan, self._count = array("q", plan or [0]), len(layout.lanes)
-        self._timing = 0
+        """The plan has four numbers a lane: its first slot, its kind, its period, and a spare."""
+        self._one, self._timing = IntList(), 0
         self._ahead = self._stretch = self._curve = 0
         """For the baselines' `_timing`, in 65536ths: what to multiply the last change by for the
         line, the change before it by to compare the two, and their difference by for the parabola.
@@ -88,39 +93,62 @@ class DeltaCoder:
         """If this is set to a list, `write` adds to it the bits that it spends on each lane."""
 
     def write(self, coder: RangeCoder, versions: Versions, version: int, base: Baselines) -> int:
+        rows = intrinsics.unchecked(self._one.items)
+        rows[0], rows[1], rows[2], rows[3] = version, base.first, base.second, base.third
+        self._one.end = 4
+        return self.write_run(coder, versions, self._one, base, -1)
+
+    def write_run(
+        self, coder: RangeCoder, versions: Versions, run: IntList, base: Baselines, lead: int
+    ) -> int:
+        """Write several states whose baselines are all of the ticks in `base`.
+
+        For each, `run` has its version and then its three baselines. Unless `lead` is -1, each
+        follows a 1 that is coded in that slot.
+        """
         values, plan = intrinsics.unchecked(versions.values), intrinsics.unchecked(self._plan)
-        first, second, third = base.first, base.second, base.third
-        quiet, start = base.count > 1, 0
-        # While it stays quiet, the lanes before `start` are numbers that need no bits.
-        for at in range(self._count if quiet else 0):
-            a = values[first + at]
-            if a == values[second + at] == values[third + at] and plan[at * _LANE + _KIND] != _BLOB:
-                quiet &= a == values[version + at]
-                start += start == at
-        if base.count > 1:
-            coder.bit(self._quiet, quiet)
-        self._begin_state(coder, base)
-        for at in range(start if quiet else 0, self._count):
-            if self.bits is not None:
-                self.bits[at] -= coder.written()
-            a, b, c = values[first + at], values[second + at], values[third + at]
-            if plan[at * _LANE + _KIND] == _BLOB:
-                self._write_blob(coder, versions, version, base, at)
-            elif not (quiet and a == b == c):
-                self._code_lane(coder, at, values[version + at], base, a, b, c)
-            if self.bits is not None:
-                self.bits[at] += coder.written()
-        return 0
+        rows, count, is_metered = intrinsics.unchecked(run.items), self._count, self.bits is not None
+        self._take_timing(base)
+        for row in range(0, run.end, 4):
+            new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+            quiet, start = base.count > 1, 0
+            # While it stays quiet, the lanes before `start` are numbers that need no bits.
+            for at in range(count if quiet else 0):
+                a = values[first + at]
+                if a == values[second + at] == values[third + at] and plan[4 * at + 1] != _BLOB:
+                    quiet &= a == values[new + at]
+                    start += start == at
+            if lead >= 0:
+                _queue(coder, ~(lead << 1 | 1))
+            if base.count > 1:
+                _queue(coder, ~(self._quiet << 1 | quiet))
+            is_scored = _count_state(coder)
+            for at in range(start if quiet else 0, count):
+                if intrinsics.seldom(is_metered):
+                    self._meter(coder, at, -1)
+                a, b, c = values[first + at], values[second + at], values[third + at]
+                if intrinsics.seldom(plan[4 * at + 1] == _BLOB):
+                    self._write_blob(coder, versions, new, first if base.count else 0, at)
+                elif not (quiet and a == b == c):
+                    self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored)
+                if intrinsics.seldom(is_metered):
+                    self._meter(coder, at, 1)
+        return coder.flush()
+
+    def _meter(self, coder: RangeCoder, at: int, sign: int) -> None:
+        coder.flush()
+        if self.bits is not None:
+            self.bits[at] += sign * coder.written()
 
     def _write_blob(
-        self, coder: RangeCoder, versions: Versions, version: int, base: Baselines, at: int
+        self, coder: RangeCoder, versions: Versions, version: int, baseline: int, at: int
     ) -> int:
-        slot = self._plan[at * _LANE + _SLOT]
-        if base.count and versions.values[version + at] == versions.values[base.first + at]:
+        """`baseline` is a version, or 0 for none."""
+        slot = self._plan[4 * at]
+        coder.flush()
+        if baseline and versions.values[version + at] == versions.values[baseline + at]:
             return self._blobs.write_unchanged(coder, slot)
-        before = self._formats[at].blank
-        if base.count:
-            before = versions.state(self._layout, base.first)[at]
+        before = versions.state(self._layout, baseline)[at] if baseline else self._formats[at].blank
         return self._blobs.write(coder, slot, at, before, versions.state(self._layout, version)[at])
 
     def read(self, coder: RangeCoder, base: Baselines) -> State:
@@ -128,28 +156,29 @@ class DeltaCoder:
         first, second, third = base.states if base.count else ((), (), ())
         quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
         a = b = c = 0
-        self._begin_state(coder, base)
+        is_scored = _count_state(coder)
+        self._take_timing(base)
         for at in range(self._count):
             lane = self._lanes[at]
             if lane.blob:
                 before = first[at] if first else self._formats[at].blank
-                slot = self._plan[at * _LANE + _SLOT]
+                slot = self._plan[4 * at]
                 items.append(self._blobs.read(coder, slot, self._formats[at], before))
                 continue
             if first:
                 a, b, c = first[at], second[at], third[at]
-            value = a if quiet and a == b == c else self._code_lane(coder, at, 0, base, a, b, c)
+            value = a
+            if not (quiet and a == b == c):
+                value = self._code_lane(coder, at, 0, base, a, b, c, is_scored)
             if not lane.least <= value <= lane.most:
                 raise Malformed("a value is outside its field's range")
             items.append(value)
         return tuple(items)
 
-    def _begin_state(self, coder: RangeCoder, base: Baselines) -> int:
-        """Work out what is the same for all its lanes. Most states have the timing of the last."""
+    def _take_timing(self, base: Baselines) -> int:
+        """Work out what is the same for all lanes. Most states have the timing of the last."""
         age, gap, earlier = base.age, base.first_gap, base.second_gap
         self._has_three = base.count == 3 and age | gap | earlier <= _MAX_SPAN
-        self._is_scored = coder.states < _SCORED_FIRST or coder.states & _SCORED_EVERY - 1 == 0
-        coder.states += 1
         if self._has_three and age << 16 | gap << 8 | earlier != self._timing:
             self._timing = age << 16 | gap << 8 | earlier
             self._ahead, self._stretch = (age << 16) // gap, (gap << 16) // earlier
@@ -157,14 +186,21 @@ class DeltaCoder:
         return 0
 
     def _code_lane(
-        self, coder: RangeCoder, at: int, value: int, base: Baselines, a: int, b: int, c: int
+        self,
+        coder: RangeCoder,
+        at: int,
+        value: int,
+        base: Baselines,
+        a: int,
+        b: int,
+        c: int,
+        is_scored: bool,
     ) -> int:
         """Code one numeric lane. `a`, `b` and `c` are its values in the baselines, newest first."""
         plan = intrinsics.unchecked(self._plan)
-        slot, kind = plan[at * _LANE + _SLOT], plan[at * _LANE + _KIND]
-        period = plan[at * _LANE + _PERIOD]
+        slot, kind, period = plan[4 * at], plan[4 * at + 1], plan[4 * at + 2]
         change = _change(a, b, kind, period)
-        if not (change and self._has_three):
+        if intrinsics.seldom(not (change and self._has_three)):
             return _code_without_three(coder, slot, period, value, base, a, change, a == b == c)
 
         # The value is moving, and three baselines show how: hold, line and parabola compete.
@@ -172,28 +208,71 @@ class DeltaCoder:
         line = a + _scaled(change, self._ahead)
         parabola = line + _scaled(bend, self._curve)
         expected = intrinsics.bit_length(min(abs(bend), abs(change)))
-        context = _ERRATIC if abs(bend) > abs(change) else _STEADINESS[min(expected, 7)]
-        misses = slot + _MOVING * MISS_SLOTS + context * _MOVING_SLOTS
-        scores = misses + _SCORES
-        of_hold, of_parabola = coder.model[scores + 2], coder.model[scores + 1]
-        of_line = coder.model[scores]
+        context = _STEADINESS[min(expected, 7) + 8 * (abs(bend) > abs(change))]
+        symbols = slot + _MOVING * MISS_SLOTS + context * _MOVING_SLOTS
+        scores = symbols + _SCORES
+        model = intrinsics.slots_at(coder.model, scores, 3)
+        of_line, of_parabola, of_hold = model[scores], model[scores + 1], model[scores + 2]
         guess = parabola if of_parabola < of_line else line
         guess = a if of_hold < min(of_line, of_parabola) else guess
 
-        # A miss counts as positive if it is in the direction in which the path has been bending.
-        sign = -1 if bend < 0 else 1
-        miss = value - guess if kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE else FAR
-        miss = coder.near_miss(misses, miss * sign, expected)
-        if miss == FAR:
+        least = max(expected - _WIDTHS_BELOW, 1)
+        if coder.writing:
+            is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
+            symbol = _write_miss(coder, symbols, value - guess if is_sane else _MAX_VALUE, least, bend)
+        else:
+            symbol = coder.symbol(symbols, 0)
+            value = guess + _read_miss(coder, symbol, least, bend)
+        if intrinsics.seldom(symbol == _FAR):
+            coder.flush()
             slot += _JUMPED * MISS_SLOTS
             value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
-        else:
-            value = guess + miss * sign
-        if self._is_scored:
-            coder.model[scores] = _scored(of_line, _change(value, line, kind, period))
-            coder.model[scores + 1] = _scored(of_parabola, _change(value, parabola, kind, period))
-            coder.model[scores + 2] = _scored(of_hold, _change(value, a, kind, period))
+        if intrinsics.seldom(is_scored):
+            model[scores] = _scored(of_line, _change(value, line, kind, period))
+            model[scores + 1] = _scored(of_parabola, _change(value, parabola, kind, period))
+            model[scores + 2] = _scored(of_hold, _change(value, a, kind, period))
         return value
+
+
+def _write_miss(coder: RangeCoder, slot: int, miss: int, least: int, bend: int) -> int:
+    """Returns its symbol, whose sign says whether it goes the way that the path has been bending.
+
+    Nothing here branches on a small miss, since the CPU could not predict that.
+    """
+    size = abs(miss)
+    width = intrinsics.bit_length(size)
+    symbol = (2 * (width - least) + 1 + (miss ^ bend < 0)) * (size != 0)
+    count = intrinsics.bit_length(size >> 1)
+    if intrinsics.seldom((size != 0) & ((width < least) | (width >= least + _WIDTHS))):
+        symbol, count = _FAR, 0
+    if intrinsics.seldom(count > 16):
+        coder.flush()
+        coder.symbol(slot, symbol)
+        coder.bits(count, size)
+    else:
+        _queue(coder, slot << 32 | symbol << 24 | count << 16 | size & (1 << count) - 1)
+    return symbol
+
+
+def _read_miss(coder: RangeCoder, symbol: int, least: int, bend: int) -> int:
+    if symbol in (0, _FAR):
+        return 0
+    count, size = least + (symbol - 1 >> 1) - 1, 1
+    size = size << count | coder.bits(count, 0)
+    return size if (symbol & 1) != (bend < 0) else -size
+
+
+def _queue(coder: RangeCoder, item: int) -> int:
+    queue = intrinsics.unchecked(coder.queue)
+    queue[coder.queued] = item
+    coder.queued += 1
+    return coder.flush() if intrinsics.seldom(coder.queued == MOST_QUEUED) else 0
+
+
+def _count_state(coder: RangeCoder) -> bool:
+    """Returns whether the guesses for this state are to be scored."""
+    coder.states += 1
+    return coder.states <= _SCORED_FIRST or coder.states & _SCORED_EVERY - 1 == 0
 
 
 def _kind_of(lane: Lane) -> int:
@@ -214,6 +293,7 @@ def _code_without_three(
     is_still: bool,
 ) -> int:
     """Code a lane that is not moving, or that lacks three recent baselines."""
+    coder.flush()
     if base.count == 0:
         return coder.miss(slot + _NEW * MISS_SLOTS, 0, value, 0, -1, False)
     if change == 0 or base.age > _MAX_SPAN or base.first_gap > _MAX_SPAN:
@@ -229,8 +309,12 @@ def _scored(score: int, miss: int) -> int:
 
 
 def _change(new: int, old: int, kind: int, period: int) -> int:
-    if kind == _TRENDS:
-        return _limited(new - old)
+    if intrinsics.seldom(kind != _TRENDS):
+        return _careful_change(new, old, kind, period)
+    return _limited(new - old)
+
+
+def _careful_change(new: int, old: int, kind: int, period: int) -> int:
     if kind == _STEPS or not (-_MAX_VALUE < new < _MAX_VALUE and -_MAX_VALUE < old < _MAX_VALUE):
         return 0
     return _limited((new - old + period // 2) % period - period // 2 if period else new - old)

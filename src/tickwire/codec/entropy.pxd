@@ -7,8 +7,7 @@ from tickwire.codec.buffers cimport i64, u64
 cdef u64 _TOP, _BOTTOM
 cdef int _MISSED, _SIGN, _SECOND_BIT, _WIDER, _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN
 cdef int _UP, _DOWN, _UNARY_STEPS, _LAST_WIDTH
-cdef int _WIDTHS, _WIDTHS_BELOW, _FAR_SYMBOL, _USES, _MOST_USES, _EVEN
-cdef i64 _FAR
+cdef int _MOST_USES, _EVEN
 
 
 @cython.final
@@ -26,7 +25,8 @@ cdef class RangeCoder:
     cdef unsigned char[::1] _output
     cdef bytearray _buffer
     cdef bytes _input
-    cdef Py_ssize_t _at, states
+    cdef Py_ssize_t _at, states, queued
+    cdef i64[::1] queue
     cpdef write(self)
     cpdef read(self, bytes data)
     cpdef Py_ssize_t size(self) noexcept
@@ -35,10 +35,10 @@ cdef class RangeCoder:
     cpdef bytes finish(self)
     @cython.locals(bound=u64, chance=int, uses=int, pace=int)
     cdef inline int bit(self, Py_ssize_t slot, int bit) except -1
-    @cython.locals(uses=int, at=int, part=u64, found=i64, start=int, end=int)
-    cdef inline int _symbol(self, Py_ssize_t slot, int symbol) except -1
-    @cython.locals(size=i64, least=int, width=int, symbol=int)
-    cdef i64 near_miss(self, Py_ssize_t slot, i64 miss, int expected) except? 1234567
+    @cython.locals(model="unsigned short*", uses=int, at=int, part=u64, found=i64, start=int, end=int)
+    cdef inline int symbol(self, Py_ssize_t slot, int symbol) except -1
+    @cython.locals(queue="long long*", count=Py_ssize_t, at=Py_ssize_t, item=i64)
+    cdef int flush(self) except -1
     @cython.locals(result=u64, part=int)
     cdef u64 bits(self, int count, u64 value) except? 1234567
     @cython.locals(wanted=int, width=int)

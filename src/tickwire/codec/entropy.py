@@ -5,6 +5,9 @@ A coder either writes or reads. Each method takes the value to write, which a re
 returns the value that is on the wire. A format is therefore written once, as a function of a
 `RangeCoder`, and its two directions cannot drift apart.
 
+A writer with many bits and symbols to code may put them in the `queue`, to be coded in one loop by
+`flush`. The bytes are the same as if it had made a call for each.
+
 A *model* is an array of 16-bit *slots*. The slot of a bit holds the chance of a zero in 4096ths
 (high twelve bits) and how often it has been used, up to 15 (low four). What is coded most often is
 not bits but *symbols*, one of 16 at a time, whose slots hold cumulative frequencies. Either kind
@@ -17,10 +20,9 @@ from math import log2
 from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed
 
-NUMBER_SLOTS, MISS_SLOTS, NEAR_MISS_SLOTS = 16, 24, 18
-"""How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.near_miss` use."""
-FAR = _FAR = 1 << 62
-"""What `RangeCoder.near_miss` returns for a miss that it has no symbol for."""
+NUMBER_SLOTS, MISS_SLOTS, SYMBOL_SLOTS = 16, 24, 18
+"""How many slots `RangeCoder.number`, `RangeCoder.miss` and `RangeCoder.symbol` use."""
+MOST_QUEUED = 512
 
 # The slots that `RangeCoder.miss` uses, as offsets from the first.
 _MISSED, _SIGN, _SECOND_BIT, _WIDER = range(4)
@@ -28,9 +30,7 @@ _WRAPPED, _WRAPPED_ONCE, _WRAP_SIGN = range(4, 7)
 _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # holds the last width that was coded, and not a probability
 
-# Symbol 0 is no miss, and the last is a far one. Between them are seven widths, each with two signs.
-_WIDTHS, _WIDTHS_BELOW, _FAR_SYMBOL = 7, 3, 15
-_USES, _MOST_USES = 17, 60
+_MOST_USES = 60
 """After a symbol's 17 totals is a count of its uses, which stops when the pace is at its slowest."""
 _EVEN = 2048 << 4
 _TOP, _BOTTOM = (1 << 56) - 1, 1 << 24
@@ -57,10 +57,14 @@ class RangeCoder:
         """The model in use, which is adapted in place as bits are coded."""
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
+        self.queue, self.queued = array("q", [0]) * MOST_QUEUED, 0
+        """An item is `~(slot << 1 | bit)`, or else a symbol and up to 16 unmodelled bits after it:
+        `slot << 32 | symbol << 24 | count << 16 | bits`.
+        """
         self.write()
 
     def write(self) -> None:
-        self.writing, self._range, self._at = True, _TOP, 0
+        self.writing, self._range, self._at, self.queued = True, _TOP, 0, 0
         self.states = 0
         """How many states of entities have been coded in this packet. `DeltaCoder` counts them."""
         self._low = 0
@@ -100,49 +104,37 @@ class RangeCoder:
         self._narrow(bound if bit else 0, self._range - bound if bit else bound)
         return bit
 
-    def _symbol(self, slot: int, symbol: int) -> int:
+    def symbol(self, slot: int, symbol: int) -> int:
         """Each symbol has one more than its frequency in 32768ths, so that none is impossible."""
-        uses = self.model[slot + _USES]
-        if uses == _EVEN:
-            for at in range(17):
-                self.model[slot + at] = intrinsics.CERTAIN * at >> 4
-            uses = 0
-        part = self._range >> 15
+        model = intrinsics.slots_at(self.model, slot, 18)
+        uses, part = model[slot + 17], self._range >> 15
+        if intrinsics.seldom(uses != _MOST_USES):
+            for at in range(17 if uses == _EVEN else 0):
+                model[slot + at] = intrinsics.CERTAIN * at >> 4
+            uses &= 0xFF
+            model[slot + 17] = uses + 1
         if not self.writing:
             symbol, found = 0, self._low // part
             if found >> 15:
                 raise Malformed("outside the coder's range")
-            while self.model[slot + symbol + 1] + symbol < found:
+            while symbol < 15 and model[slot + symbol + 1] + symbol < found:
                 symbol += 1
-        start, end = self.model[slot + symbol], self.model[slot + symbol + 1]
-        self.model[slot + _USES] = min(uses + 1, _MOST_USES)
-        intrinsics.adapt(self.model, slot, symbol, intrinsics.bit_length(uses + 4) - 1)
+        start, end = model[slot + symbol], model[slot + symbol + 1]
+        intrinsics.adapt(model, slot, symbol, intrinsics.bit_length(uses + 4) - 1)
         self._narrow(part * (start + symbol), part * (end - start + 1))
         return symbol
 
-    def near_miss(self, slot: int, miss: int, expected: int) -> int:
-        """Code a distance from a guess, whose width is likely to be about `expected`.
-
-        Its width and sign are one symbol, and its lower bits follow. If the width is not near
-        enough for that, this returns `FAR`, and the caller must code the value in another way.
-        """
-        size, least = abs(miss), max(expected - _WIDTHS_BELOW, 1)
-        width = intrinsics.bit_length(size)
-        symbol = 2 * (width - least) + 1 + (miss < 0) if 0 <= width - least < _WIDTHS else _FAR_SYMBOL
-        symbol = self._symbol(slot, symbol if size else 0)
-        if symbol == _FAR_SYMBOL:
-            return _FAR
-        if self.writing:
-            if width > 17:
-                self.bits(width - 1, size)
-            else:  # This has no branch on a small width, which the CPU could not predict.
-                width = max(width - 1, 0)
-                self._uniform(width, size & (1 << width) - 1)
-            return miss
-        if not symbol:
-            return 0
-        size = self._of_width(least + (symbol - 1 >> 1), 0)
-        return size if symbol & 1 else -size
+    def flush(self) -> int:
+        """Code what is in the queue. That must be done before anything else is coded."""
+        queue, count, self.queued = intrinsics.unchecked(self.queue), self.queued, 0
+        for at in range(count):
+            item = queue[at]
+            if item < 0:
+                self.bit(~item >> 1, ~item & 1)
+            else:
+                self.symbol(item >> 32, item >> 24 & 15)
+                self._uniform(item >> 16 & 31, item & 0xFFFF)
+        return 0
 
     def bits(self, count: int, value: int) -> int:
         """The low `count` bits of `value`, unmodelled, highest first."""
@@ -248,7 +240,7 @@ class RangeCoder:
     def _narrow(self, start: int, length: int) -> int:
         self._low = self._low + start if self.writing else self._low - start
         self._range = length
-        return self._widen() if length < _BOTTOM else 0
+        return self._widen() if intrinsics.seldom(length < _BOTTOM) else 0
 
     def _widen(self) -> int:
         """Move on by four bytes, so that the range is wide enough to split."""

@@ -12,8 +12,9 @@ cdef enum:
 cdef extern from *:
     """
     #if defined(__GNUC__) || defined(__clang__)
-    #define tw_bit_length(value) ((value) ? 64 - __builtin_clzll(value) : 0)
+    #define tw_bit_length(value) (64 - __builtin_clzll((value) | 1) - !(value))
     #define tw_lowest_bit(value) __builtin_ctzll(value)
+    #define tw_seldom(condition) __builtin_expect(!!(condition), 0)
     typedef short tw_eight __attribute__((vector_size(16), aligned(2), may_alias));
     static inline void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) {
         const tw_eight low = {0, 1, 2, 3, 4, 5, 6, 7}, high = {8, 9, 10, 11, 12, 13, 14, 15};
@@ -22,6 +23,7 @@ cdef extern from *:
         half[1] += (((high > symbol) & certain) - half[1]) >> pace;
     }
     #else
+    #define tw_seldom(condition) (!!(condition))
     static int tw_bit_length(unsigned long long value) {
         int length = 0, step;
         for (step = 32; step; step >>= 1) if (value >> step) value >>= step, length += step;
@@ -39,6 +41,7 @@ cdef extern from *:
     int tw_bit_length(unsigned long long value) noexcept
     int tw_lowest_bit(unsigned long long value) noexcept
     void tw_adapt(unsigned short *totals, short symbol, short pace, short certain) noexcept
+    bint seldom "tw_seldom" (bint condition) noexcept
     size_t tw_first_items(list items) noexcept
     void prefetch "tw_prefetch" (long long address) noexcept
 
@@ -110,9 +113,15 @@ cdef inline long long* unchecked(long long[::1] integers) noexcept:
     return &integers[0]
 
 
-cdef inline void adapt(unsigned short[::1] model, Py_ssize_t first, int symbol, int pace) noexcept:
+cdef inline void adapt(unsigned short* model, Py_ssize_t first, int symbol, int pace) noexcept:
     tw_adapt(&model[first], symbol, pace, CERTAIN)
 
 
 cdef inline Py_ssize_t size_of(object value) noexcept:
     return Py_TYPE(value).tp_basicsize
+
+
+cdef inline unsigned short* slots_at(unsigned short[::1] model, Py_ssize_t first, Py_ssize_t count) except NULL:
+    if seldom(first < 0 or first > model.shape[0] - count):
+        raise IndexError("outside the model")
+    return &model[0]

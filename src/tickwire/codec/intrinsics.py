@@ -13,6 +13,9 @@ bit_length = int.bit_length
 
 address_of = id
 
+seldom = bool
+"""Tells the C compiler that a condition is seldom true, so that it favours the other case."""
+
 
 def size_of(value: object) -> int:
     """The bytes of an object's own fields."""
@@ -72,6 +75,11 @@ def unchecked(integers: Any) -> Any:
     that has come from the network.
     """
     return integers
+
+
+def slots_at(model: Any, first: int, count: int) -> Any:
+    """An array of 16-bit integers, after one bounds check for all of these items."""
+    return model
 
 
 def adapt(model: Any, first: int, symbol: int, pace: int) -> None:

@@ -3,6 +3,7 @@ cimport cython
 
 from tickwire.codec.blob_delta cimport BlobCoder
 from tickwire.codec.buffers cimport i64, u64
+from tickwire.codec.containers cimport IntList
 from tickwire.codec.delta cimport Baselines, DeltaCoder
 from tickwire.codec.entropy cimport RangeCoder, ProbabilityModel
 from tickwire.codec.versions cimport Versions
@@ -10,7 +11,7 @@ from tickwire.codec.versions cimport Versions
 cdef i64 _MAX_ALIAS, MAX_TICK, _FIRST_PREDICTED, _FIRST_PREDICTABLE, _NO_MODEL
 cdef int _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE, _PREDICTED
 cdef int _STANDBY, _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS
-cdef int _SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL
+cdef int _SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL, _SKIPS, _SKIPPED
 cdef int _ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES
 
 
@@ -45,12 +46,13 @@ cdef class SnapshotPacket:
     cdef readonly RangeCoder coder
     cdef Versions _versions
     cdef DeltaCoder _delta
-    cdef int _type, _input_slot
+    cdef int type, _input_slot
     cdef bint _has_extras, _has_shared
     cdef bytearray _shared_types
     cdef object _controls
-    cdef i64 _alias, _id, _tick
-    cdef Baselines _usual
+    cdef i64 alias, _id, _tick
+    cdef Baselines usual
+    cdef IntList run
     cdef bint _was_young
     @cython.locals(coder=RangeCoder, age=i64, low_bits=i64)
     cdef opening(self, SnapshotHeader header)
@@ -60,6 +62,9 @@ cdef class SnapshotPacket:
     cdef inline bint head(self, EntityRecord record) except -1
     @cython.locals(coder=RangeCoder)
     cdef _unusual(self, EntityRecord record, bint same)
+    cdef inline int _take_usual(self, EntityRecord record, i64 skipped) noexcept
+    cdef bint may_run(self) except -1
+    cdef int write_run(self) except -1
     cdef _identity(self, EntityRecord record)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1

@@ -12,6 +12,7 @@ from array import array
 
 from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.buffers import Malformed
+from tickwire.codec.containers import IntList
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import MISS_SLOTS, NUMBER_SLOTS, ProbabilityModel, RangeCoder
 from tickwire.codec.lanes import State
@@ -29,9 +30,10 @@ NO_MODEL = _NO_MODEL = -1
 # Model slots: single bits, then numbers.
 _MORE, _GONE, _HAS_STATE, _SAME_BASELINES, _EXACT, _LATE, _PREDICTABLE = range(7)
 _SLIPPED, _EFFECTS, _REPORTED, _KEEP, _USUAL, _HIDDEN, _EXTRAS, _PREDICTED, _STANDBY = range(7, 16)
-_SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL = range(16, 20)
-_ALIAS, _GONE_AGO, _COUNT, _AGE, _GAP, _TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
-    20, 20 + 11 * NUMBER_SLOTS, NUMBER_SLOTS
+_SHARED, _HAS_INPUT, _ALL_OWN, _NEW_LEVEL, _SKIPS = range(16, 21)
+_ALIAS, _SKIPPED, _GONE_AGO, _COUNT, _AGE, _GAP = range(21, 21 + 6 * NUMBER_SLOTS, NUMBER_SLOTS)
+_TYPE, _ID, _REPORT_TICK, _SLACK, _SETTLED, _LANES = range(
+    21 + 6 * NUMBER_SLOTS, 21 + 12 * NUMBER_SLOTS, NUMBER_SLOTS
 )
 
 
@@ -128,9 +130,11 @@ class SnapshotPacket:
         self.header, self.record = SnapshotHeader(0), EntityRecord()
         """A writer fills these in for each client, and each entity, in turn."""
         self._versions = versions
-        self._usual = Baselines()
+        self.run = IntList()
+        """A writer puts here the versions for `write_run`, as `DeltaCoder.write_run` takes them."""
+        self.usual = Baselines()
         """The number and the ticks of the baselines that a record has, unless it says otherwise."""
-        self._type, self._delta = 0, self.coders[0]
+        self.type, self._delta = 0, self.coders[0]
 
     def begin_snapshot(self) -> None:
         self.blobs.patches.clear()
@@ -155,8 +159,8 @@ class SnapshotPacket:
         """Load the model, and code the rest of the header."""
         coder = self.coder
         coder.learned.copy_from(model)
-        self._tick, self._alias, self._id = header.tick, -1, 0
-        self._usual.count = self._usual.age = self._usual.first_gap = self._usual.second_gap = 0
+        self._tick, self.alias, self._id = header.tick, -1, 0
+        self.usual.count = self.usual.age = self.usual.first_gap = self.usual.second_gap = 0
         self._was_young = False
         if coder.bit(_SLIPPED, header.slipped > 0):
             header.slipped = coder.plain(header.slipped)
@@ -177,30 +181,49 @@ class SnapshotPacket:
         self.body(record)
         return self.coder.size()
 
+    def may_run(self) -> bool:
+        """Whether `write_run` can follow the last record."""
+        return self.usual.count == 3 and not (self._has_shared and self._shared_types[self.type])
+
+    def write_run(self) -> int:
+        """Write the records in `run`, as `write` would. Returns the packet's size so far.
+
+        They have the next aliases, the last record's type, the usual baselines, and no extras.
+        """
+        self._delta.write_run(self.coder, self._versions, self.run, self.usual, _USUAL)
+        self.alias, self._was_young = self.alias + (self.run.end >> 2), False
+        return self.coder.size()
+
     def head(self, record: EntityRecord | None) -> bool:
         """Code which entity a record is for. False at the end, which a writer marks with None."""
         if record is None:
             self.coder.bit(_USUAL, 0)
+            self.coder.bit(_SKIPS, 0)
             return self.coder.bit(_MORE, 0) != 0
-        same = _have_same_ticks(record.base, self._usual)
+        same = _have_same_ticks(record.base, self.usual)
         plain = record.gone_ago < 0 and not record.has_extras()
-        if self.coder.bit(_USUAL, same and plain and record.alias == self._alias + 1):
-            self._alias, self._has_extras, self._was_young = self._alias + 1, False, False
-            _copy_ticks(self._usual, record.base)
+        if self.coder.bit(_USUAL, same and plain and record.alias == self.alias + 1):
+            self._take_usual(record, 0)
+        elif self.coder.bit(_SKIPS, same and plain and record.alias > self.alias):
+            self._take_usual(record, 1 + self.coder.number(_SKIPPED, max(record.alias - self.alias - 2, 0)))
         elif self.coder.bit(_MORE, 1):
             self._unusual(record, same)
         else:
             return False
-        record.alias = self._alias
+        record.alias = self.alias
         if record.base.count == 0:
             self._identity(record)
         if not 0 <= record.alias < _MAX_ALIAS:
             raise Malformed("an alias is out of range")
         return True
 
+    def _take_usual(self, record: EntityRecord, skipped: int) -> int:
+        self.alias, self._has_extras, self._was_young = self.alias + 1 + skipped, False, False
+        return _copy_ticks(self.usual, record.base)
+
     def _unusual(self, record: EntityRecord, same: bool) -> None:
         coder = self.coder
-        self._alias += 1 + coder.offset(_ALIAS, record.alias - self._alias - 1)
+        self.alias += 1 + coder.offset(_ALIAS, record.alias - self.alias - 1)
         if coder.bit(_GONE, record.gone_ago >= 0):
             record.gone_ago = coder.number(_GONE_AGO, max(record.gone_ago, 0))
             record.hidden = coder.bit(_HIDDEN, record.hidden) != 0
@@ -208,13 +231,13 @@ class SnapshotPacket:
         self._has_extras = coder.bit(_EXTRAS, record.has_extras()) != 0
         if coder.bit(_SAME_BASELINES, same):
             self._was_young = False
-            _copy_ticks(self._usual, record.base)
+            _copy_ticks(self.usual, record.base)
             return
         self._baseline_ticks(record.base)
         # One new entity among older ones does not change what is usual. A second in a row does.
-        self._was_young = record.base.count < self._usual.count and not self._was_young
+        self._was_young = record.base.count < self.usual.count and not self._was_young
         if not self._was_young:
-            _copy_ticks(record.base, self._usual)
+            _copy_ticks(record.base, self.usual)
 
     def _identity(self, record: EntityRecord) -> None:
         coder = self.coder
@@ -247,8 +270,8 @@ class SnapshotPacket:
         """Code a record's state. Its type and its baselines must have been filled in."""
         if not record.has_state:
             return 0
-        if record.type != self._type:
-            self._type, self._delta = record.type, self.coders[record.type]
+        if record.type != self.type:
+            self.type, self._delta = record.type, self.coders[record.type]
         if self.coder.writing:
             self._delta.write(self.coder, self._versions, record.version, record.base)
         else:

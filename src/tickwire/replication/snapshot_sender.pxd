@@ -60,10 +60,19 @@ cdef class SnapshotSender:
     @cython.locals(own=i64, fresh=bint, count=i64, whole=bint, missing_since=i64, total=i64)
     cdef _pack(self, SnapshotHeader header, SnapshotPart part, i64 sent, i64 most, bint exact)
     @cython.locals(
-        rows="Row*", feed="Feed*", own=i64, end=i64, at=i64, alias=i64, affordable=double, size=i64, longest=i64,
-        full=bint, tick=i64,
+        own=i64, end=i64, at=i64, alias=i64, affordable=i64, size=i64, longest=i64, left=i64, count=i64,
+        fitting=i64, cost=i64, tick=i64,
     )
     cdef i64 _write_records(self, SnapshotPart part, i64 sent, i64 most, bint exact) except? 1234567
+    @cython.locals(
+        rows="Row*", feed="Feed*", due="long long*", versions="long long*", alias=i64, count=i64, acked=i64,
+        type=int, first_gap=i64, second_gap=i64, is_alike=bint,
+    )
+    cdef int _gather_run(self, i64 start, i64 end, i64 tick) except -1
+    @cython.locals(rows="Row*", each=int, over=int, at=int)
+    cdef int _share_cost(self, int first, int count, int cost) except -1
+    @cython.locals(feed="Feed*")
+    cdef int _write_one(self, i64 alias, SnapshotPart part, bint is_own, bint exact) except -1
     @cython.locals(age=i64, longest=i64, left=i64)
     cdef inline int _set_baselines(self, Feed* feed, EntityRecord record, i64 tick, bint is_there) noexcept
     @cython.locals(is_there=bint)

@@ -232,26 +232,68 @@ class SnapshotSender:
     def _write_records(self, part: SnapshotPart, sent: int, most: int, exact: bool) -> int:
         """Returns how many were written."""
         feeds, packet = self._feeds, self._packet
-        rows, due, record, tick = feeds.table.rows, feeds.due, packet.record, part.tick
-        own, affordable = feeds.own.end, self._room - _ENVELOPE
+        own, affordable, tick = feeds.own.end, int(self._room // 1) - _ENVELOPE, part.tick
         at, size, longest = sent, packet.coder.size(), 0
-        end = min(own + due.end, sent + most)
+        end = min(own + feeds.due.end, sent + most)
         while at < end:
             # Predicted entities should share a packet, so no safety margin is left for them.
-            full = size + (0 if at < own else longest + _TRAILER_BYTES) > MAX_PAYLOAD
-            if at > sent and (full or (at > own and size > affordable)):
+            left = MAX_PAYLOAD - size - (0 if at < own else longest + _TRAILER_BYTES)
+            if at > sent and (left < 0 or (at > own and size > affordable)):
                 break
-            alias = feeds.own.items[at] if at < own else due.items[at - own]
-            feed = rows[alias]
-            record.alias, record.type, record.version = alias, feed.type, feed.state
-            if feed.is_plain:
-                self._set_baselines(feed, record, tick, True)
-                feed.cost = packet.write(record) - size
+            count = 0
+            if at > sent and at >= own:
+                # A run cannot be cut short, so it is given only the records that will surely fit.
+                fitting = 1 + min(left, affordable - size) // (longest + 1)
+                count = self._gather_run(at - own, min(end, at + fitting) - own, tick)
+            if count:
+                cost = packet.write_run() - size
+                longest = max(longest, self._share_cost(packet.alias + 1 - count, count, cost))
             else:
-                feed.cost = self._write_special(feed, part, at < own, exact) - size
-            feed.sent_at = tick
-            at, size, longest = at + 1, size + feed.cost, max(longest, feed.cost)
+                alias = feeds.own.items[at] if at < own else feeds.due.items[at - own]
+                cost, count = self._write_one(alias, part, at < own, exact) - size, 1
+                feeds.table.rows[alias].cost, longest = cost, max(longest, cost)
+            at, size = at + count, size + cost
         return at - sent
+
+    def _gather_run(self, start: int, end: int, tick: int) -> int:
+        """Put in the packet's run as many of these due feeds as are like its last record in all but
+        their values. Returns how many that is.
+        """
+        packet, usual, run = self._packet, self._packet.usual, self._packet.run
+        if not packet.may_run():
+            return 0
+        run.start = run.end = 0
+        run.reserve(4 * max(end - start, 0))
+        rows, due = self._feeds.table.rows, intrinsics.unchecked(self._feeds.due.items)
+        versions, alias, count = intrinsics.unchecked(run.items), packet.alias + 1, 0
+        acked, type, first_gap, second_gap = tick - usual.age, packet.type, usual.first_gap, usual.second_gap
+        while start + count < end and due[start + count] == alias + count:
+            feed = rows[alias + count]
+            is_alike = (feed.first_gap == first_gap) & (feed.second_gap == second_gap)
+            if not (feed.is_plain & is_alike & (feed.acked == acked) & (feed.type == type)):
+                break
+            versions[4 * count], versions[4 * count + 1] = feed.state, feed.first
+            versions[4 * count + 2], versions[4 * count + 3] = feed.second, feed.third
+            feed.sent_at, count = tick, count + 1
+        run.end = 4 * count
+        return count
+
+    def _share_cost(self, first: int, count: int, cost: int) -> int:
+        """Divide the bytes of a run among its feeds. Returns the largest share."""
+        each, over, rows = cost // count, cost % count, self._feeds.table.rows
+        for at in range(count):
+            rows[first + at].cost = each + (at < over)
+        return each + (over > 0)
+
+    def _write_one(self, alias: int, part: SnapshotPart, is_own: bool, exact: bool) -> int:
+        """Returns the packet's size so far."""
+        feed = self._feeds.table.rows[alias]
+        record, feed.sent_at = self._packet.record, part.tick
+        record.alias, record.type, record.version = alias, feed.type, feed.state
+        if not feed.is_plain:
+            return self._write_special(feed, part, is_own, exact)
+        self._set_baselines(feed, record, part.tick, True)
+        return self._packet.write(record)
 
     def _set_baselines(
         self, feed: EntityFeed, record: EntityRecord, tick: int, is_there: bool
