@@ -150,7 +150,9 @@ def test_an_input_outside_its_range_is_refused():
     shape = schema.controls
     forged = input_commands.InputCommand(5, (65, 0, 0), input_commands.plain_moment(0))
     with pytest.raises(Malformed, match="out of range"):
-        input_commands.InputDecoder(shape.layout, shape.neutral).decode(input_commands.encode([forged], schema), 0, 0)
+        input_commands.InputDecoder(shape.layout, shape.neutral).decode(
+            input_commands.encode([forged], schema), 0, 0
+        )
 
 
 @pytest.mark.parametrize("mishap", ["freeze", "stall"])

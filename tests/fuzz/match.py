@@ -106,7 +106,9 @@ class Inputs(HostileClient):
         if len(data) > 2 and data[0] % 16 == 0:  # or most would be too old to be read
             data = ((tick + data[1] % 8) % 65536).to_bytes(2) + data[2:]
         try:
-            new = input_commands.InputDecoder(shape.layout, shape.neutral).decode(data, tick, tick - 60)
+            new = input_commands.InputDecoder(shape.layout, shape.neutral).decode(
+                data, tick, tick - 60
+            )
         except Malformed:
             new = None
         if new or not screened:

@@ -17,7 +17,7 @@ from support import failure, own, play_until
 
 import tickwire as tw
 from tickwire import aio
-from tickwire.net import clock, listening
+from tickwire.net import clock, listen_sockets, listening
 from tickwire.net.address import Address
 from tickwire.testing import Link
 
@@ -182,6 +182,7 @@ def test_socket_errors_disconnect_nobody(monkeypatch):
             return super().sendto(*arguments)
 
     monkeypatch.setattr(socket, "socket", Flaky)
+    monkeypatch.setattr(listen_sockets, "HAS_BATCHED_UDP", False)
     with tw.host(Arena, 0) as host:
         play_until(lambda: host.connected and own(host).x > 3, host, controls=Controls(dx=1))
         assert host.server.call(lambda game: game.comings).result() == ["join 1"]
@@ -200,6 +201,7 @@ def test_ticks_run_on_time_when_the_socket_never_runs_dry(monkeypatch):
             ticked_at.append(now[0])
 
     monkeypatch.setattr(socket, "socket", Flooded)
+    monkeypatch.setattr(listen_sockets, "HAS_BATCHED_UDP", False)
     monkeypatch.setattr(clock, "now", lambda: now[0])
     with tw.Server(Timed, 0) as server:
         while now[0] < 1:

@@ -11,7 +11,6 @@ from internals import link_of
 from support import frames, game_with, joined, own, run_until, weave
 
 import tickwire as tw
-from tickwire.replication.broadcast import Broadcast
 from tickwire.testing import Link, Simulation
 from tickwire.tools.bench.crowd_game import Crowd, Mover
 
@@ -300,8 +299,6 @@ def test_a_rewind_has_a_gliding_entity_where_it_was_drawn():
     times = rewound.keys() & drawn.keys()
     assert len(times) > 25
     assert all(rewound[time] == pytest.approx(drawn[time], abs=0.002) for time in times)
-
-
 
 
 @pytest.mark.parametrize("link", ["perfect", "typical"])

@@ -7,8 +7,8 @@ from typing import Any
 
 from tickwire.game.account import Account, Ticket
 from tickwire.game.violations import Offence
-from tickwire.net.udp import CallerAddress
 from tickwire.net.relay_socket import RelayAddress
+from tickwire.net.udp import CallerAddress
 from tickwire.server.server_stats import ServerStats
 from tickwire.transport.connection import Connection
 from tickwire.transport.join_request import JoinRequest

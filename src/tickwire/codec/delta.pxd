@@ -39,7 +39,7 @@ cdef class DeltaCoder:
     cpdef int write(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         values="long long*", plan="long long*", rows="long long*", new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t,
-        third=Py_ssize_t, start=Py_ssize_t, row=Py_ssize_t, at=Py_ssize_t, count=Py_ssize_t, quiet=bint,
+        third=Py_ssize_t, listed=Py_ssize_t, index=Py_ssize_t, moves=i64, row=Py_ssize_t, at=Py_ssize_t, count=Py_ssize_t, quiet=bint,
         is_metered=bint, is_scored=bint, a=i64, b=i64, c=i64,
     )
     cdef int write_run(self, RangeCoder coder, Versions versions, IntList run, Baselines base, int lead) except -1

@@ -13,6 +13,7 @@ Everything is integer arithmetic that fits in 64 bits, compiled or not.
 """
 
 from array import array
+from collections.abc import Collection
 from typing import Any
 
 from tickwire.codec import intrinsics
@@ -31,12 +32,12 @@ _YOUNG = 3  # It has two baselines.
 _JUMPED = 4  # It is in one of the contexts below, and has missed by more or less than they expect.
 _MOVING = 5
 
-# The contexts of a value that is moving, in three baselines. Their slots follow those of the others.
+# The contexts of a value that moves in three baselines. Their slots follow those of the others.
 # The first five are by the width of the line's last miss. The sixth is for an erratic value, for
 # which holding would have beaten the line.
 _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5]
 _SCORES = SYMBOL_SLOTS
-"""After the slots of its misses, such a context has the recent cost of each of the three guesses."""
+"""After the slots of its symbols, such a context has the recent cost of each of the guesses."""
 _MOVING_SLOTS = SYMBOL_SLOTS + 3
 _SCORED_FIRST, _SCORED_EVERY = 8, 8
 """Scoring the guesses takes as long as coding does. So it is done for the first few states of a
@@ -44,10 +45,10 @@ packet, and after that for only some.
 """
 
 # A moving value's miss is a symbol, and then its lower bits. Symbol 0 is no miss, and the last is
-# one that is coded as `_JUMPED`. Between them are seven widths round the expected one, by two signs.
+# one that is coded as `_JUMPED`. Between are seven widths round the expected one, by two signs.
 _WIDTHS, _WIDTHS_BELOW, _FAR = 7, 3, 15
 
-_STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB = range(4)
+_STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB = 0, 1, 2, 4
 """The kinds of lane. One that has a period, or can be very large, needs care in subtracting."""
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
@@ -74,16 +75,24 @@ class Baselines:
 class DeltaCoder:
     """Codes states of one layout, in the model's slots from `first_slot` up to `end_slot`."""
 
-    def __init__(self, layout: Layout, first_slot: int, blobs: BlobCoder) -> None:
+    def __init__(
+        self, layout: Layout, first_slot: int, blobs: BlobCoder, stepping: Collection[int] = ()
+    ) -> None:
+        """The lanes in `stepping` are never extrapolated, which keeps the model small."""
         self._layout, self._lanes, self._blobs = layout, layout.lanes, blobs
         self._formats: list[Any] = [getattr(lane, "format", None) for lane in layout.lanes]
         self._quiet, self.end_slot, plan = first_slot, first_slot + 1, []
-        for lane in layout.lanes:
-            plan += [self.end_slot, _kind_of(lane), lane.period, 0]
-            slots = _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS if lane.trends else _YOUNG * MISS_SLOTS
+        for at, lane in enumerate(layout.lanes):
+            kind = _STEPS if at in stepping else _kind_of(lane)
+            plan += [self.end_slot, kind, lane.period, 0]
+            slots = (
+                _YOUNG * MISS_SLOTS if kind == _STEPS else _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS
+            )
             self.end_slot += BLOB_SLOTS if lane.blob else slots
         self._plan, self._count = array("q", plan or [0]), len(layout.lanes)
-        """The plan has four numbers a lane: its first slot, its kind, its period, and a spare."""
+        """The plan has four numbers a lane: its first slot, its kind and its period. In the
+        fourth places, `write_run` lists the lanes of one state that need bits.
+        """
         self._one, self._timing = IntList(), 0
         self._ahead = self._stretch = self._curve = 0
         """For the baselines' `_timing`, in 65536ths: what to multiply the last change by for the
@@ -107,29 +116,33 @@ class DeltaCoder:
         follows a 1 that is coded in that slot.
         """
         values, plan = intrinsics.unchecked(versions.values), intrinsics.unchecked(self._plan)
-        rows, count, is_metered = intrinsics.unchecked(run.items), self._count, self.bits is not None
+        rows, count, is_metered = (
+            intrinsics.unchecked(run.items),
+            self._count,
+            self.bits is not None,
+        )
         self._take_timing(base)
         for row in range(0, run.end, 4):
             new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
-            quiet, start = base.count > 1, 0
-            # While it stays quiet, the lanes before `start` are numbers that need no bits.
-            for at in range(count if quiet else 0):
+            quiet, listed = base.count > 1, 0
+            for at in range(count):
                 a = values[first + at]
-                if a == values[second + at] == values[third + at] and plan[4 * at + 1] != _BLOB:
-                    quiet &= a == values[new + at]
-                    start += start == at
+                moves = a ^ values[second + at] | a ^ values[third + at] | plan[4 * at + 1] & _BLOB
+                quiet &= (moves != 0) | (a == values[new + at])
+                plan[4 * listed + 3], listed = at, listed + (moves != 0)
             if lead >= 0:
                 _queue(coder, ~(lead << 1 | 1))
             if base.count > 1:
                 _queue(coder, ~(self._quiet << 1 | quiet))
             is_scored = _count_state(coder)
-            for at in range(start if quiet else 0, count):
+            for index in range(listed if quiet else count):
+                at = plan[4 * index + 3] if quiet else index
                 if intrinsics.seldom(is_metered):
                     self._meter(coder, at, -1)
                 a, b, c = values[first + at], values[second + at], values[third + at]
                 if intrinsics.seldom(plan[4 * at + 1] == _BLOB):
                     self._write_blob(coder, versions, new, first if base.count else 0, at)
-                elif not (quiet and a == b == c):
+                else:
                     self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored)
                 if intrinsics.seldom(is_metered):
                     self._meter(coder, at, 1)
@@ -219,7 +232,9 @@ class DeltaCoder:
         least = max(expected - _WIDTHS_BELOW, 1)
         if coder.writing:
             is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
-            symbol = _write_miss(coder, symbols, value - guess if is_sane else _MAX_VALUE, least, bend)
+            symbol = _write_miss(
+                coder, symbols, value - guess if is_sane else _MAX_VALUE, least, bend
+            )
         else:
             symbol = coder.symbol(symbols, 0)
             value = guess + _read_miss(coder, symbol, least, bend)

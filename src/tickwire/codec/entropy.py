@@ -31,7 +31,7 @@ _UP, _DOWN, _UNARY_STEPS = 7, 15, 8
 _LAST_WIDTH = 23  # holds the last width that was coded, and not a probability
 
 _MOST_USES = 60
-"""After a symbol's 17 totals is a count of its uses, which stops when the pace is at its slowest."""
+"""After a symbol's 17 totals is a count of its uses, which stops once the pace is slowest."""
 _EVEN = 2048 << 4
 _TOP, _BOTTOM = (1 << 56) - 1, 1 << 24
 """The range is seven bytes wide at most. When it is under three, the coder moves on by four."""

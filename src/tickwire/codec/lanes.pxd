@@ -42,5 +42,6 @@ cdef class Layout:
     cpdef tuple blend(self, tuple start, tuple end, double fraction, tuple rest)
     @cython.locals(at=Py_ssize_t)
     cdef bint only_reals_differ(self, tuple before, tuple after) except -1
+    cpdef digest(self, tuple exact, so_far)
     cdef tuple _aligned(self, tuple state, tuple other)
     cdef tuple _with_unit_rotations(self, list items)

@@ -16,6 +16,7 @@ from typing import Any
 from tickwire.codec.rope import summary
 
 State = tuple[Any, ...]
+_crc32 = zlib.crc32
 
 
 class Lane:
@@ -184,10 +185,10 @@ class Layout:
     def digest(self, exact: State, so_far: int) -> int:
         """Continue a CRC-32 over an exact state."""
         if not self.blobs:
-            return zlib.crc32(self._pack(*exact), so_far)
+            return _crc32(self._pack(*exact), so_far)
         for lane, item in zip(self.lanes, exact, strict=True):
             data = summary(item) if lane.blob else struct.pack("<d" if lane.real else "<q", item)
-            so_far = zlib.crc32(data, so_far)
+            so_far = _crc32(data, so_far)
         return so_far
 
     def _aligned(self, state: State, other: State) -> State:

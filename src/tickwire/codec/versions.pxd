@@ -3,8 +3,6 @@ cimport cython
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.lanes cimport Lane, Layout
 
-cdef int _UNIT_BITS
-
 
 @cython.final
 cdef class RetiredVersions:
@@ -25,10 +23,10 @@ cdef class FreeList:
 cdef class Versions:
     cdef readonly i64 lifetime
     cdef public i64 tick
-    cdef i64[::1] values, draft, _ids
+    cdef i64[::1] values, draft
     cdef i64 address, _used, _stamps
     cdef dict _states
-    cdef _make_arrays(self, count)
+    cdef _make_array(self, count)
     cdef i64 id(self, int version) except? 1234567
     @cython.locals(at=Py_ssize_t)
     cpdef tuple state(self, Layout layout, int version)

@@ -5,8 +5,8 @@ A server goes over thousands of states for each snapshot, with caches that have 
 last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side.
 
 A *version* is one state of one entity, named by the offset of its row. Zero is no version. A row
-holds an integer for each lane, and nothing else. A blob's integer is a stamp: two versions with the
-same stamp have the same blob.
+holds an integer for each lane, and just before it is the entity's id. A blob's integer is a stamp:
+two versions with the same stamp have the same blob.
 
 Nothing counts references. A version is *retired* when a newer one replaces it, and its row may be
 reused `lifetime` ticks later, so whoever holds a version must know its age.
@@ -21,15 +21,6 @@ from tickwire.codec.buffers import view_of
 from tickwire.codec.lanes import Layout, State
 
 _LARGE = 1 << 22
-_LINE = 8
-"""The integers in a cache line."""
-_UNIT_BITS = 2
-"""A row is a whole number of units of four integers, so a small one is in a single cache line."""
-
-
-def _aligned(count: int) -> Any:
-    values = np.zeros(count + _LINE, np.int64)
-    return values[-values.ctypes.data // 8 % _LINE :][:count]
 
 
 class RetiredVersions:
@@ -46,7 +37,7 @@ class FreeList:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.width = -(-max(len(layout.lanes), 1) >> _UNIT_BITS) << _UNIT_BITS
+        self.width = 1 + len(layout.lanes)
         self.filling = self.emptying = RetiredVersions(-1, 8)
         self.waiting: deque[RetiredVersions] = deque()
         self.spare: RetiredVersions | None = None
@@ -61,22 +52,20 @@ class Versions:
         self.tick = 0
         self.draft: Any = view_of(np.zeros(256, np.int64))
         """Where the caller of `revise_numbers` puts the new state."""
-        self._used = _LINE
+        self._used = 1
         self._stamps = 0
         self._states: dict[int, State] = {}
         """The whole state, as a tuple, of each row that has blobs."""
-        self._make_arrays(256)
+        self._make_array(256)
 
-    def _make_arrays(self, count: int) -> None:
-        values = _aligned(count)
+    def _make_array(self, count: int) -> None:
+        values = np.zeros(count, np.int64)
         self.values: Any = view_of(values)
         self.address: int = values.ctypes.data
         """Where `values` is in memory, so that rows can be prefetched."""
-        self._ids: Any = view_of(np.zeros(count >> _UNIT_BITS, np.int64))
-        """By unit, the id of the entity whose row starts there."""
 
     def id(self, version: int) -> int:
-        id: int = self._ids[version >> _UNIT_BITS]
+        id: int = self.values[version - 1]
         return id
 
     def state(self, layout: Layout, version: int) -> State:
@@ -146,7 +135,7 @@ class Versions:
 
     def _allocate(self, free_list: FreeList, id: int) -> int:
         version = self._free_row(free_list)
-        self._ids[version >> _UNIT_BITS] = id
+        self.values[version - 1] = id
         return version
 
     def _free_row(self, free_list: FreeList) -> int:
@@ -163,8 +152,7 @@ class Versions:
         version, self._used = self._used, self._used + free_list.width
         if self._used > len(self.values):
             # Pages cost nothing until they are used, while the heap may keep each old array.
-            values, ids = np.asarray(self.values), np.asarray(self._ids)
-            self._make_arrays((8 if self._used < _LARGE else 2) * self._used)
-            np.asarray(self.values)[:version] = values[:version]
-            np.asarray(self._ids)[: version >> _UNIT_BITS] = ids[: version >> _UNIT_BITS]
+            values = np.asarray(self.values)
+            self._make_array((8 if self._used < _LARGE else 2) * self._used)
+            np.asarray(self.values)[: version - 1] = values[: version - 1]
         return version

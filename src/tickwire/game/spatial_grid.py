@@ -233,7 +233,11 @@ class SpatialGrid:
         x, y, z = observer.x * self._x, observer.y * self._y, observer.z * self._z
         for slot in range(rows.count):
             row = slot * _ROW
-            dx, dy, dz = rows.values[row + _X] - x, rows.values[row + _Y] - y, rows.values[row + _Z] - z
+            dx, dy, dz = (
+                rows.values[row + _X] - x,
+                rows.values[row + _Y] - y,
+                rows.values[row + _Z] - z,
+            )
             now = dx * dx + dy * dy + dz * dz
             if (least <= now) & (now <= most) and self._has_crossed(observer, rows, row, now):
                 point = rows.points[slot]

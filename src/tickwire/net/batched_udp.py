@@ -130,7 +130,9 @@ class BatchReader:
                 arrived_at = messages.words[data // _WORD] + messages.words[data // _WORD + 1] / 1e6
             elif self._is_ipv6:  # An `in6_pktinfo` has the address first.
                 for part in range(4):
-                    messages.ints[(slot + _LOCAL) // _INT + part] = messages.ints[data // _INT + part]
+                    messages.ints[(slot + _LOCAL) // _INT + part] = messages.ints[
+                        data // _INT + part
+                    ]
             else:  # An `in_pktinfo` has it after an index.
                 messages.ints[(slot + _LOCAL) // _INT] = messages.ints[data // _INT + 1]
             at += (max(length, _CONTROL_HEADER) + _WORD - 1) // _WORD * _WORD
@@ -223,7 +225,7 @@ def _packed(address: Any, is_ipv6: bool) -> bytes:
         host = socket.inet_pton(family, address[0])
     except OSError:
         return b""
-    name = struct.pack("H", family) + address[1].to_bytes(2)
+    name: bytes = struct.pack("H", family) + address[1].to_bytes(2)
     # The control message sets the source address, and leaves the interface to the route.
     if is_ipv6:
         name += address[2].to_bytes(4) + host + struct.pack("I", address[3])

@@ -13,10 +13,10 @@ from tickwire.net.address import Address
 from tickwire.net.identity import Identity
 from tickwire.net.interfaces import reachable_addresses
 from tickwire.net.listen_sockets import open_listen_socket
-from tickwire.net.udp import CallerAddress
 from tickwire.net.listening import UDP, listen
 from tickwire.net.rendezvous import CodeClaim, CodeEntry, Rendezvous
 from tickwire.net.resolver import HostLookup
+from tickwire.net.udp import CallerAddress
 from tickwire.transport.client_transports import Path
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams, DatagramSocket

@@ -34,7 +34,7 @@ from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room import RoomContext
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy, ServerStats
-from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.datagram_sockets import Batches
 from tickwire.transport.ticket_signing import TicketVerifier
 
 _BUSY_CLIENTS = 8
@@ -178,13 +178,14 @@ class ServerLoop(Closeable, abc.ABC):
 
     def _keep_alive(self) -> None:
         """Serve the connections as far as that runs no game code, while the ticks have to wait."""
-        arrived: Datagrams = []
-        self._read(self._clock(), lambda batch, _: arrived.extend(batch))
+        batches: Batches = []
+        self._read(self._clock(), batches.extend)
+        arrived = [each for datagrams, _ in batches for each in datagrams]
         self._endpoint.keep_alive(arrived, self._clock())
         self._send()
 
     def _update(self) -> float | None:
-        self._read(self._endpoint.wake_at, self._endpoint.handle_datagrams)
+        self._read(self._endpoint.wake_at, self._endpoint.handle_batches)
         self._jobs.run()  # These go first, since the client with a reservation may wait for one.
         if self._lock is game_lock and game_lock.is_reserved(self._advanced_at):
             self._keep_alive()
@@ -216,10 +217,13 @@ class ServerLoop(Closeable, abc.ABC):
         wait = min(self._endpoint.wake_at, delayed) - self._clock()
         return self._collector.use_spare_time(wait, has_clients=self._endpoint.clients > 0)
 
-    def _read(self, due: float, handle: Callable[[Datagrams, float], None]) -> None:
-        for batch, now in self._io.receive(due):
+    def _read(self, due: float, handle: Callable[[Batches], None]) -> None:
+        for batches in self._io.receive(due):
             self._step_timer.end("reading")
-            handle(self._conditioner.arrive(batch, now) if self._conditioner else batch, now)
+            if conditioner := self._conditioner:
+                now = self._clock()
+                batches = [(conditioner.arrive(datagrams, now), now) for datagrams, _ in batches]
+            handle(batches)
             self._step_timer.end("receiving")
 
     def _send(self) -> None:

@@ -13,12 +13,12 @@ from tickwire.net.listen_sockets import open_listen_socket
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.net.relay_socket import RelaySocket
 from tickwire.net.tcp_acceptor import TcpAcceptor
-from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.stream_framing import StreamAddress
 
 _BATCH = 64
 _QUEUED_BYTES = 4608
-"""Twice what a small datagram commonly takes of a socket's buffer, so as to leave half of it free."""
+"""Twice what a small datagram commonly takes of a socket's buffer, to leave half of it free."""
 _LEAST_READING = 0.004
 """A server that is behind still reads for this long between ticks, or it would hear nobody."""
 
@@ -51,7 +51,7 @@ class ServerSockets:
         resources.callback(self.acceptor.close)
         self._clock = clock
         self._relay_socket: RelaySocket | None = None
-        self._waiting: list[tuple[Datagrams, float]] = []
+        self._waiting: Batches = []
         self._precision, self._is_timed = precision, self._udp.time_arrivals()
         buffer_bytes = self.udp_sockets[0].getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self._capacity = buffer_bytes / _QUEUED_BYTES
@@ -72,24 +72,25 @@ class ServerSockets:
             datagrams = [each for each in datagrams if type(each[1]) is not StreamAddress]
         self._udp.send(datagrams)
 
-    def receive(self, due: float) -> Iterator[tuple[Datagrams, float]]:
-        """Batches of datagrams, each with the time at which it arrived, or else was read.
+    def receive(self, due: float) -> Iterator[Batches]:
+        """Datagrams, with the times at which they arrived, or else were read.
 
         It reads until nothing is left, a tick is `due`, or another thread wants the game lock.
         """
         least = self._clock() + _LEAST_READING
         deadline = max(due, least)
         waiting, self._waiting = self._waiting, []
-        yield from waiting
-        if waiting and self._read_at[0] >= due:
-            return
+        if waiting:
+            yield waiting
+            if self._read_at[0] >= due:
+                return
         busy = True
         while busy and self._clock() < deadline:
             batches = self._receive_udp(_BATCH)
-            yield from batches
+            yield batches
             busy = sum([len(batch) for batch, _ in batches]) >= _BATCH
             for batch in self._receive_others(deadline):
-                yield batch, self._clock()
+                yield [(batch, self._clock())]
                 busy = True
             if busy and game_lock.is_wanted():  # A flood must not hold up the host's own frames.
                 deadline = least
@@ -115,7 +116,7 @@ class ServerSockets:
         self._rate = max(count / max(self._read_at[0] - since, self._precision), 0.9 * self._rate)
         return count
 
-    def _receive_udp(self, most: int) -> list[tuple[Datagrams, float]]:
+    def _receive_udp(self, most: int) -> Batches:
         """There is always at least one batch, if only an empty one.
 
         The system's clock may be set at any time. So an arrival is placed by its share of the way
@@ -125,7 +126,10 @@ class ServerSockets:
         now, (before, system_before) = self._clock(), self._read_at
         scale = (now - before) / max(time.time() - system_before, 1e-9)
         return [
-            (batch, now if at == math.inf else min(before + max(at - system_before, 0) * scale, now))
+            (
+                batch,
+                now if at == math.inf else min(before + max(at - system_before, 0) * scale, now),
+            )
             for batch, at in batches
         ] or [([], now)]
 

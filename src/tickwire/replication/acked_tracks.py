@@ -189,7 +189,7 @@ class AckedTracks:
             self._add(id, tick, version, horizon)
         for tick, start, end in log.take_arrived(horizon, afresh):
             for at in range(start, end):
-                version = log.version_at(at)
+                version = log.item_at(at)
                 if version > 0:
                     self._add(self._capture.versions.id(version), tick, version, horizon)
 

@@ -133,7 +133,9 @@ class ClientInterest:
                 viewpoint, count = self._viewpoint(count), count + 1
                 viewpoint.move(captured.x, captured.y, captured.z, traits.wraps)
                 if self._has_avatars and self._index.vision_checks:
-                    viewpoint.has_line_of_sight = traits.is_controlled or traits.shape.declares_vision
+                    viewpoint.has_line_of_sight = (
+                        traits.is_controlled or traits.shape.declares_vision
+                    )
                 if self._level_fields:
                     viewpoint.take_levels(captured.entity, self._level_fields)
         else:

@@ -54,6 +54,9 @@ cdef class InputDecoder:
 
 cpdef list first_of_chain(ReceivedInput received)
 
+@cython.locals(layout=Layout, digest=i64)
+cpdef i64 prediction_digest(states) except? 1234567
+
 cpdef ViewTime plain_moment(double time)
 
 cpdef i64 newest_tick(bytes payload, i64 near) except? 1234567

@@ -15,23 +15,23 @@ cdef i64 NEVER
 
 @cython.final
 cdef class SentPacketLog:
-    cdef i64 _start, _end, _mask, _newest_acked, _keep, _unread_notes
+    cdef i64 _start, _end, _newest_acked, _keep, _unread_notes
     cdef FeedTable _feeds
     cdef Capture _capture
     cdef IntList notes
     cdef int[::1] _pages
-    @cython.locals(mask=i64, page=i64, at=i64, expected=i64, index=i64, alias=i64, feed="Feed*")
+    @cython.locals(ring=i64, page=i64, first=i64, size=i64, expected=i64, index=i64, alias=i64, feed="Feed*")
     cdef i64 add(self, i64 tick, IntList own, IntList due, i64 start, i64 end) except? 1234567
-    @cython.locals(oldest=i64)
+    @cython.locals(first=i64, oldest=i64)
     cdef prefetch(self, i64 page, i64 size)
-    @cython.locals(tick=i64, mask=i64, rows="Row*", at=i64, alias=i64, version=int)
+    @cython.locals(tick=i64, ring=i64, first=i64, rows="Row*", at=i64, alias=i64, version=int)
     cdef acknowledge(self, i64 page)
     cdef inline int add_baseline(self, Feed* feed, i64 tick, int version) noexcept
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)
     @cython.locals(high=i64)
     cdef i64 _tick_of(self, i64 page) except? 1234567
-    @cython.locals(horizon=i64, needed=i64, size=i64, at=i64, pages="int[::1]")
+    @cython.locals(horizon=i64, needed=i64, at=i64, pages="int[::1]")
     cdef _reserve(self, i64 count)
     cdef bint has_no_ack_since(self, i64 tick) noexcept
     @cython.locals(feed="Feed*", alias=Py_ssize_t, oldest=i64)
@@ -40,4 +40,7 @@ cdef class SentPacketLog:
     cdef list take_notes(self, i64 horizon, bint again)
     @cython.locals(page=i64, status=int, tick=i64, end=i64)
     cdef list take_arrived(self, i64 horizon, bint again)
-    cdef int version_at(self, i64 at) noexcept
+    cdef int item_at(self, i64 at) noexcept
+
+
+cdef inline i64 _wrapped(i64 index, i64 ring) noexcept

@@ -1,4 +1,4 @@
-# cython: wraparound=False, boundscheck=False
+# cython: wraparound=False, boundscheck=False, cdivision=True
 """What each recent packet to one client held, and whether it arrived.
 
 That has two uses. An ack turns a packet's versions into baselines. And for a rewind, the packets
@@ -34,7 +34,7 @@ class SentPacketLog:
         self._feeds = feeds
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
         self._keep = capture.rewind_ticks + schema.longest_smoothing + spare
-        self._pages, self._mask = array("i", [0]) * _LEAST_RING, _LEAST_RING - 1
+        self._pages = array("i", [0]) * _LEAST_RING
         self._start = self._end = 0
         """The positions of the oldest page and of the next. They count on, round the ring."""
         self._newest_acked = -1
@@ -48,35 +48,36 @@ class SentPacketLog:
         Returns its page's position, to be given to `acknowledge`.
         """
         self._reserve(_HEADER + 2 * (end - start))
-        mask, page, at, expected = self._mask, self._end, self._end + _HEADER, 0
+        page, size, expected, ring = self._end, _HEADER, 0, len(self._pages)
+        first = page % ring
         for index in range(start, end):
             alias = own.items[index] if index < own.end else due.items[index - own.end]
             feed = self._feeds.rows[alias]
             if feed.is_plain or feed.gone == NEVER:
-                self._pages[at & mask] = ~alias
-                at += alias != expected
-                self._pages[at & mask] = feed.state
-                at, expected = at + 1, alias + 1
-        self._pages[page + _TICK_HIGH & mask] = tick >> 24
-        self._pages[page + _TICK_LOW & mask] = tick & 0xFFFFFF
-        self._pages[page + _SIZE & mask], self._pages[page + _STATUS & mask] = at - page, _SENT
-        self._end = at
+                self._pages[_wrapped(first + size, ring)] = ~alias
+                size += alias != expected
+                self._pages[_wrapped(first + size, ring)] = feed.state
+                size, expected = size + 1, alias + 1
+        self._pages[_wrapped(first + _TICK_HIGH, ring)] = tick >> 24
+        self._pages[_wrapped(first + _TICK_LOW, ring)] = tick & 0xFFFFFF
+        self._pages[_wrapped(first + _SIZE, ring)] = size
+        self._pages[_wrapped(first + _STATUS, ring)] = _SENT
+        self._end += size
         return page
 
     def prefetch(self, page: int, size: int) -> None:
-        intrinsics.prefetch_ints(self._pages, page & self._mask, (page & self._mask) + size)
-        oldest = self._start & self._mask
+        first, oldest = page % len(self._pages), self._start % len(self._pages)
+        intrinsics.prefetch_ints(self._pages, first, first + size)
         intrinsics.prefetch_ints(self._pages, oldest, oldest + 1)
-        intrinsics.prefetch_longs(self.notes.items, self.notes.end, self.notes.end + 1)
 
     def acknowledge(self, page: int) -> None:
         if page < self._start:
             return
-        tick, mask, rows, alias = self._tick_of(page), self._mask, self._feeds.rows, 0
-        self._pages[page + _STATUS & mask] = _ARRIVED
-        self._newest_acked = max(self._newest_acked, tick)
-        for at in range(page + _HEADER, page + self._pages[page + _SIZE & mask]):
-            version = self._pages[at & mask]
+        tick, ring, rows, alias = self._tick_of(page), len(self._pages), self._feeds.rows, 0
+        self._newest_acked, first = max(self._newest_acked, tick), page % ring
+        self._pages[_wrapped(first + _STATUS, ring)] = _ARRIVED
+        for at in range(first + _HEADER, first + self._pages[_wrapped(first + _SIZE, ring)]):
+            version = self._pages[_wrapped(at, ring)]
             if version < 0:
                 alias = ~version
             else:
@@ -105,22 +106,20 @@ class SentPacketLog:
         self._unread_notes += 1
 
     def _tick_of(self, page: int) -> int:
-        high = self._pages[page + _TICK_HIGH & self._mask]
-        return high << 24 | self._pages[page + _TICK_LOW & self._mask]
+        high = self.item_at(page + _TICK_HIGH)
+        return high << 24 | self.item_at(page + _TICK_LOW)
 
     def _reserve(self, count: int) -> None:
         """Make room after the last page: by dropping old ones, or else in a new ring."""
         horizon = min(self._capture.tick - self._keep, self._newest_acked)
         while self._start < self._end and self._tick_of(self._start) < horizon:
-            self._start += self._pages[self._start + _SIZE & self._mask]
+            self._start += self.item_at(self._start + _SIZE)
         needed = max(self._end - self._start + count, _LEAST_RING)
-        if not needed <= len(self._pages) < 4 * needed:
-            size = 1
-            size <<= intrinsics.bit_length(needed - 1)
-            pages = array("i", [0]) * size
+        if not needed <= len(self._pages) < 2 * needed:
+            pages = array("i", [0]) * (needed + needed // 4)
             for at in range(self._start, self._end):
-                pages[at & size - 1] = self._pages[at & self._mask]
-            self._pages, self._mask = pages, size - 1
+                pages[at % len(pages)] = self.item_at(at)
+            self._pages = pages
 
     # What `AckedTracks` reads
 
@@ -162,17 +161,22 @@ class SentPacketLog:
         return found
 
     def take_arrived(self, horizon: int, again: bool) -> list[tuple[int, int, int]]:
-        """Likewise the pages that have arrived: each one's tick, and a range for `version_at`."""
+        """Likewise the pages that have arrived: each one's tick, and a range for `item_at`."""
         found, page = [], self._start
         while page < self._end:
-            status, tick = self._pages[page + _STATUS & self._mask], self._tick_of(page)
-            end = page + self._pages[page + _SIZE & self._mask]
+            status, tick = self.item_at(page + _STATUS), self._tick_of(page)
+            end = page + self.item_at(page + _SIZE)
             if tick >= horizon and (status == _ARRIVED or (again and status == _IN_TRACKS)):
-                self._pages[page + _STATUS & self._mask] = _IN_TRACKS
+                self._pages[(page + _STATUS) % len(self._pages)] = _IN_TRACKS
                 found.append((tick, page + _HEADER, end))
             page = end
         return found
 
-    def version_at(self, at: int) -> int:
-        """A number that is not above 0 is no version."""
-        return self._pages[at & self._mask]
+    def item_at(self, at: int) -> int:
+        """In a page's range, a number that is not above 0 is no version."""
+        return self._pages[at % len(self._pages)]
+
+
+def _wrapped(index: int, ring: int) -> int:
+    """An index that is less than one turn past the end of the ring, brought back into it."""
+    return index - ring if index >= ring else index

@@ -20,6 +20,7 @@ from tickwire.codec.versions import Versions
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import PREDICTABLE, PREDICTED, parts_of, predicted_id
 from tickwire.game.schema.schema import Schema
+from tickwire.game.schema.shape import TELEPORTS
 from tickwire.transport.packets import expand
 
 MAX_RECORDS = 2048
@@ -118,7 +119,9 @@ class SnapshotPacket:
         self.slots = _LANES
         """The size of a model for this game."""
         for shape in schema.shapes:
-            self.coders.append(coder := DeltaCoder(shape.layout, self.slots, self.blobs))
+            # The count of teleports, and the id of a carrier, are ints that never trend.
+            stepping = {TELEPORTS, len(shape.layout.lanes) - 1} if shape.pose else {TELEPORTS}
+            self.coders.append(coder := DeltaCoder(shape.layout, self.slots, self.blobs, stepping))
             self.slots = coder.end_slot
         self._shared_types = bytearray([shape.is_shared for shape in schema.shapes])
         self._has_shared, self._controls = any(self._shared_types), schema.controls
@@ -205,7 +208,9 @@ class SnapshotPacket:
         if self.coder.bit(_USUAL, same and plain and record.alias == self.alias + 1):
             self._take_usual(record, 0)
         elif self.coder.bit(_SKIPS, same and plain and record.alias > self.alias):
-            self._take_usual(record, 1 + self.coder.number(_SKIPPED, max(record.alias - self.alias - 2, 0)))
+            self._take_usual(
+                record, 1 + self.coder.number(_SKIPPED, max(record.alias - self.alias - 2, 0))
+            )
         elif self.coder.bit(_MORE, 1):
             self._unusual(record, same)
         else:

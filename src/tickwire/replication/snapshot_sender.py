@@ -144,7 +144,9 @@ class SnapshotSender:
             self._spare, part.next_spare = part.next_spare, None
             part.begin(header)
             self._fit(header, part, sent, exact)
-            part.page = feeds.packet_log.add(part.tick, feeds.own, feeds.due, sent, sent + self._count)
+            part.page = feeds.packet_log.add(
+                part.tick, feeds.own, feeds.due, sent, sent + self._count
+            )
             if header.keep:
                 self._candidate, self._candidates = part, self._candidates + 1
                 self._candidate_model.copy_from(self._packet.coder.learned)
@@ -266,7 +268,12 @@ class SnapshotSender:
         run.reserve(4 * max(end - start, 0))
         rows, due = self._feeds.table.rows, intrinsics.unchecked(self._feeds.due.items)
         versions, alias, count = intrinsics.unchecked(run.items), packet.alias + 1, 0
-        acked, type, first_gap, second_gap = tick - usual.age, packet.type, usual.first_gap, usual.second_gap
+        acked, type, first_gap, second_gap = (
+            tick - usual.age,
+            packet.type,
+            usual.first_gap,
+            usual.second_gap,
+        )
         while start + count < end and due[start + count] == alias + count:
             feed = rows[alias + count]
             is_alike = (feed.first_gap == first_gap) & (feed.second_gap == second_gap)

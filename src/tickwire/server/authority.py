@@ -33,7 +33,7 @@ from tickwire.server.projectile_catch_up import ProjectileCatchUp
 from tickwire.server.rewind import Rewind
 from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
-from tickwire.server.session import Session, begin_tick, send_snapshots
+from tickwire.server.session import Session, add_controls, begin_tick, send_snapshots
 from tickwire.server.step_timer import StepTimer
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
@@ -154,7 +154,7 @@ class Authority(Role):
         controls = {bot.player: bot.controls() for bot in self.seats.bots}
         self.fixes.move(self._busy)
         if any(table.count for table in self._controlled):
-            controls.update((session.player, session.controls()) for session in self.seats.sessions)
+            add_controls(self.seats.sessions, controls)
         return controls
 
     def _input_of(self, player: int) -> State | None:

@@ -8,6 +8,7 @@ from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.client_feeds cimport ClientFeeds
 from tickwire.replication.client_interest cimport ClientInterest
 from tickwire.replication.entity_feed cimport Feed
+from tickwire.replication.input_commands cimport prediction_digest
 from tickwire.replication.near_entities cimport NearEntities
 from tickwire.replication.snapshot_format cimport SnapshotHeader
 from tickwire.replication.snapshot_sender cimport SnapshotSender

@@ -13,7 +13,6 @@ from tickwire.replication.client_interest import ClientInterest
 from tickwire.replication.input_commands import prediction_digest
 from tickwire.replication.large_values import LargeValueSender
 from tickwire.replication.near_entities import NearEntities
-from tickwire.replication.snapshot_format import SnapshotHeader
 from tickwire.replication.snapshot_sender import SnapshotSender
 from tickwire.server.client_inbox import ClientInbox
 from tickwire.server.rewind import Rewind
@@ -155,11 +154,14 @@ class ClientOutbox:
         The client hears late which shared entities it predicts, so those at rest are left out. If
         that leaves none, it is -1.
         """
-        by_id, feeds, shared = {}, self.feeds, self.feeds.shared
+        states, feeds, shared = [], self.feeds, self.feeds.shared
         for at in range(feeds.own.end):
             feed = feeds.table.rows[feeds.own.items[at]]
             captured = feeds.table.captured[feed.alias]
             is_covered = shared.is_always_sent(captured) or shared.has_moved(feed, tick)
             if is_covered and shared.is_predicted(feed, captured):
-                by_id[feed.id] = captured.traits.free_list.layout, feeds.exact(feed, captured)
-        return prediction_digest([by_id[id] for id in sorted(by_id)]) if by_id else -1
+                states.append(
+                    (feed.id, captured.traits.free_list.layout, feeds.exact(feed, captured))
+                )
+        states.sort()
+        return prediction_digest([each[1:] for each in states]) if states else -1

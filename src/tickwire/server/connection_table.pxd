@@ -37,6 +37,7 @@ cdef class ConnectionTable:
     cdef object _game, _cookies, _find_ban
     @cython.locals(client=RemoteClient, clients=list, index=Py_ssize_t, datagram=bytes)
     cpdef list handle(self, list datagrams, double now)
+    cpdef list handle_batches(self, list batches)
     cpdef count_received(self, bytes datagram)
     cdef _deliver(self, RemoteClient client, bytes datagram, address, double now)
     cdef _follow(self, RemoteClient client, PacketContents received, address, double now)

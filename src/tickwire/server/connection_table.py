@@ -14,7 +14,7 @@ from tickwire.transport import packets
 from tickwire.transport.closing import Cause
 from tickwire.transport.connection import PacketContents
 from tickwire.transport.cookies import Cookies
-from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.packets import IP_AND_UDP_BYTES
 from tickwire.transport.token_bucket import TokenBucket
@@ -104,6 +104,14 @@ class ConnectionTable:
                 self.release(client, now)
             else:
                 self.junk += 1
+        return others
+
+    def handle_batches(self, batches: Batches) -> Batches:
+        """As `handle`, for each in turn."""
+        others = []
+        for datagrams, now in batches:
+            if datagrams := self.handle(datagrams, now):
+                others.append((datagrams, now))
         return others
 
     def count_received(self, datagram: bytes) -> None:

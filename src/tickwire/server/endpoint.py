@@ -22,7 +22,7 @@ from tickwire.server.room import RoomContext, TickTime, traffic_of
 from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import ServerStats, total
-from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.ticket_signing import TicketVerifier
 
@@ -97,16 +97,21 @@ class Endpoint:
 
     def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
         """Each is paired with the address that it came from."""
-        self._guard.now, postponed, self._postponed = now, self._postponed, []
+        self.handle_batches([(datagrams, now)])
+
+    def handle_batches(self, batches: Batches) -> None:
+        """As `handle_datagrams`, for one or more groups that arrived at different times."""
+        self._guard.now, postponed, self._postponed = batches[-1][1], self._postponed, []
         if postponed:
-            self._shake_hands(postponed, now)
-        if self._only_room_set and datagrams:  # It can pick out its own, with one lookup for each.
-            datagrams = self._only_room_set.handle_datagrams(datagrams, now)
-        for host, batch in by_owner(datagrams, self._host_of).items() if datagrams else ():
-            if host:
-                host.handle_datagrams(batch, now)
-            elif batch:
-                self._shake_hands(self._handle_unseated(batch, now), now)
+            self._shake_hands(postponed, batches[0][1])
+        if self._only_room_set:
+            batches = self._only_room_set.handle_batches(batches)
+        for datagrams, now in batches:
+            for host, theirs in by_owner(datagrams, self._host_of).items():
+                if host:
+                    host.handle_datagrams(theirs, now)
+                elif theirs:
+                    self._shake_hands(self._handle_unseated(theirs, now), now)
 
     def _handle_unseated(self, datagrams: Datagrams, now: float) -> Datagrams:
         """Returns those that are for no connection, which are counted here."""

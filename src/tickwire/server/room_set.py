@@ -14,7 +14,7 @@ from tickwire.server.room import Room, RoomContext, TickTime
 from tickwire.server.room_host import RoomId
 from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.closing import Cause, Disconnected
-from tickwire.transport.datagram_sockets import Datagrams
+from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient
 
 _LOAD_SECONDS = 1.0
@@ -106,17 +106,25 @@ class RoomSet:
         self._outgoing += room.connections.take_datagrams()
         return result
 
-    def handle_datagrams(self, datagrams: Datagrams, now: float) -> Datagrams:
+    def handle_datagrams(self, datagrams: Datagrams, now: float) -> None:
+        self.handle_batches([(datagrams, now)])
+
+    def handle_batches(self, batches: Batches) -> Batches:
         """Returns the datagrams that are for none of its rooms."""
         began = self._context.clock()
-        if len(self._rooms) == 1:
-            [(id, room)] = self._rooms.items()
-            others: Datagrams = self._run(id, room.connections.handle, datagrams, now) or []
+        by_room: dict[RoomId | None, Batches] = {}
+        if len(self._rooms) == 1:  # Its table can pick out its own, with one lookup for each.
+            by_room = dict.fromkeys(self._rooms, batches)
         else:
-            batches = by_owner(datagrams, self._by_connection)
-            others = batches.pop(None)
-            for id, batch in batches.items():
-                self._run(id, self._rooms[id].connections.handle, batch, now)
+            for datagrams, now in batches:
+                for owner, theirs in by_owner(datagrams, self._by_connection).items():
+                    by_room.setdefault(owner, []).append((theirs, now))
+        others = by_room.get(None, [])
+        for id, theirs_in_turn in by_room.items():
+            if id is not None:
+                others += (
+                    self._run(id, self._rooms[id].connections.handle_batches, theirs_in_turn) or []
+                )
         self._busy += self._context.clock() - began
         return others
 

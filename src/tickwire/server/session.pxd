@@ -34,3 +34,6 @@ cpdef list begin_tick(list sessions, i64 tick)
 
 @cython.locals(session=Session)
 cpdef send_snapshots(list sessions, i64 tick, list calls, i64 slipped, bint last)
+
+@cython.locals(session=Session)
+cpdef add_controls(list sessions, dict controls)

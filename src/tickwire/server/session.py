@@ -173,6 +173,11 @@ def begin_tick(sessions: list[Session], tick: int) -> list[Session]:
     return [session for session in sessions if session.inbox.begin_tick(tick)]
 
 
+def add_controls(sessions: list[Session], controls: dict[Player, Input]) -> None:
+    for session in sessions:
+        controls[session.player] = session.inbox.controls(session.away)
+
+
 def send_snapshots(
     sessions: list[Session], tick: int, calls: list[OutgoingCall], slipped: int, last: bool
 ) -> None:

@@ -56,7 +56,7 @@ cdef class SentPackets:
     cdef readonly SequenceWindow acked
     cdef bint _measured
     cdef list _unacked, _pushed_out
-    cdef i64 _overdue
+    cdef i64 _overdue, _mask
     cdef SentPacket _spare
     cdef list in_use(self)
     cdef prefetch(self)
@@ -64,6 +64,9 @@ cdef class SentPackets:
     cdef SentPacket new_packet(self, double now, receipt)
     cdef release(self, SentPacket packet)
     cdef i64 add(self, SentPacket packet) except? 1234567
+    @cython.locals(oldest=i64, is_open=bint)
+    cdef bint _would_overwrite(self) except -1
+    cdef _grow(self)
     @cython.locals(bits=i64, delay_ms=i64, newest=i64, behind=i64, byte=i64, packet=SentPacket, first=SentPacket, last=SentPacket)
     cdef SentPacket handle_ack(self, i64 ack, bytes further, double now)
     @cython.locals(sent_before=double, packet=SentPacket, lost=list)

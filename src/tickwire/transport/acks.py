@@ -20,6 +20,7 @@ _NO_DELAY = 127
 _REPEATS = 4
 """Each packet is reported in at least this many acks, in case some of them are lost."""
 _LOSS_SPAN = 256
+_LEAST_RING = 64
 _PEER_POLL = 0.06
 """The peer reads its socket once a frame. This allows for twenty frames a second."""
 _NONE = 1 << 62
@@ -140,8 +141,11 @@ class SentPackets:
         self.jitter = rtt / 4
         self.acked = SequenceWindow()
         self._measured = False
-        self._unacked: list[SentPacket | None] = [None] * _WINDOW
-        """The packets that await an ack, in a ring that is indexed by sequence number."""
+        self._unacked: list[SentPacket | None] = [None] * _LEAST_RING
+        """The packets that await an ack, in a ring that is indexed by sequence number. It grows
+        rather than overwrite one that may yet be acknowledged, until it is as long as the window.
+        """
+        self._mask = _LEAST_RING - 1
         self._overdue = 0
         """The packets before this are acknowledged, or have been reported lost."""
         self._pushed_out: list[SentPacket] | None = None
@@ -150,12 +154,12 @@ class SentPackets:
 
     def in_use(self) -> list[SentPacket]:
         """Some of the objects that stand for packets in turn: the newest, and a spare one."""
-        recent = [self._unacked[self.next - back & _WINDOW - 1] for back in range(1, 9)]
+        recent = [self._unacked[self.next - back & self._mask] for back in range(1, 9)]
         return [each for each in [self._spare, *recent] if each is not None]
 
     def prefetch(self) -> None:
         self.acked.prefetch()
-        intrinsics.prefetch(intrinsics.address_of(self._unacked[self._overdue & _WINDOW - 1]))
+        intrinsics.prefetch(intrinsics.address_of(self._unacked[self._overdue & self._mask]))
 
     def new_packet(self, now: float, receipt: Any) -> SentPacket:
         packet = SentPacket() if self._spare is None else self._spare
@@ -169,14 +173,30 @@ class SentPackets:
         packet.next, self._spare = self._spare, packet
 
     def add(self, packet: SentPacket) -> int:
-        if self.next - self._overdue == _WINDOW:
-            oldest, self._overdue = self._unacked[self.next & _WINDOW - 1], self._overdue + 1
+        if self._mask < _WINDOW - 1 and self._would_overwrite():
+            self._grow()
+        if self.next - self._overdue > self._mask:
+            oldest, self._overdue = self._unacked[self.next & self._mask], self._overdue + 1
             if oldest is not None:
                 self._pushed_out = self._pushed_out or []
                 self._pushed_out.append(oldest)
-        self._unacked[self.next & _WINDOW - 1] = packet
+        self._unacked[self.next & self._mask] = packet
         self.next += 1
         return self.next - 1
+
+    def _would_overwrite(self) -> bool:
+        """Whether the next packet's place has one whose ack could still come. Once far later ones
+        have been acknowledged, it cannot.
+        """
+        oldest = self.next - self._mask - 1
+        is_open = oldest >= self._overdue or oldest > self.acked.newest - 2 * _SHORT_BITS
+        return is_open and self._unacked[oldest & self._mask] is not None
+
+    def _grow(self) -> None:
+        old, old_mask = self._unacked, self._mask
+        self._unacked, self._mask = [None] * (2 * len(old)), 2 * len(old) - 1
+        for sequence in range(self.next - len(old), self.next):
+            self._unacked[sequence & self._mask] = old[sequence & old_mask]
 
     def handle_ack(self, ack: int, further: bytes, now: float) -> SentPacket | None:
         """The chain of the packets that this acknowledges for the first time, oldest first."""
@@ -192,9 +212,9 @@ class SentPackets:
             if not (byte >> (behind & 7) & 1 and self.acked.is_new(newest - behind)):
                 continue
             self.acked.put(newest - behind, _PRESENT)
-            packet = self._unacked[newest - behind & _WINDOW - 1]
-            if packet is not None and self.next - (newest - behind) <= _WINDOW:
-                self._unacked[newest - behind & _WINDOW - 1] = None
+            packet = self._unacked[newest - behind & self._mask]
+            if packet is not None and self.next - (newest - behind) <= self._mask + 1:
+                self._unacked[newest - behind & self._mask] = None
                 if last is None:
                     first = packet
                 else:
@@ -210,7 +230,7 @@ class SentPackets:
         lost, self._pushed_out = self._pushed_out, None
         sent_before = now - (self.rtt + 4 * self.jitter + _ACK_DELAY + _PEER_POLL)
         while self._overdue < self.next:
-            packet = self._unacked[self._overdue & _WINDOW - 1]
+            packet = self._unacked[self._overdue & self._mask]
             if packet is not None:
                 if self._overdue > self.acked.newest if in_order else packet.at > sent_before:
                     break
@@ -222,7 +242,7 @@ class SentPackets:
     def waiting_since(self) -> float:
         """When the oldest packet with a receipt was sent, of those whose fate is not known."""
         for sequence in range(self._overdue, self.next):
-            packet = self._unacked[sequence & _WINDOW - 1]
+            packet = self._unacked[sequence & self._mask]
             if packet is not None and packet.receipt is not None:
                 return packet.at
         return _NEVER

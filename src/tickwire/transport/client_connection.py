@@ -121,7 +121,9 @@ class ClientConnection:
         handshake.on_stream = transport.kind != "udp"
         if connection := self.established:
             connection.pad_to, connection.on_stream = self._pad_to, handshake.on_stream
-            if not (self._silence.is_answered or self._silence.has_time(connection.patience(), now)):
+            if not (
+                self._silence.is_answered or self._silence.has_time(connection.patience(), now)
+            ):
                 connection.expire(f"timed out: no answer for {connection.patience():g} s")
             if self._reset_check.poll(now):
                 connection.pad_to = max(self._pad_to, CHECK_BYTES)

@@ -41,6 +41,7 @@ _CLOSE_TRIES = 20
 _USUAL_READ_MS = 17
 """A peer is taken to read its socket this often, unless it says otherwise twice a second."""
 _NOTICE_INTERVAL = 0.5
+_RELIABLE = (Delivery.ORDERED, Delivery.UNORDERED)
 _MAX_UNRELIABLE = 4096
 """Unreliable messages waiting for one poll; past this the oldest are dropped."""
 
@@ -94,9 +95,9 @@ class Connection:
         self._sending, self._receiving = PacketKeys(ciphers[0]), PacketKeys(ciphers[1])
         self._timeout = timeout
         self._progress_at = self._sent_at = now
-        reliable = (Delivery.ORDERED, Delivery.UNORDERED)
-        self._outboxes = {delivery: SendQueue(delivery) for delivery in reliable}
-        self._inboxes = {int(delivery): ReceiveQueue(delivery) for delivery in reliable}
+        self._outboxes: dict[Delivery, SendQueue] = {}
+        """These are made for the first reliable message, since many connections carry none."""
+        self._inboxes = {int(delivery): ReceiveQueue(delivery) for delivery in _RELIABLE}
         self._state = b""
         self._receipt: Any = None
         self._more_states: deque[tuple[bytes, Any]] | None = None
@@ -131,6 +132,7 @@ class Connection:
         if self.ending:
             return None
         if delivery is not Delivery.UNRELIABLE:
+            self._outboxes = self._outboxes or {each: SendQueue(each) for each in _RELIABLE}
             message: Message = self._outboxes[delivery].add(data)
             self._count_backlog()
             return message

@@ -8,6 +8,8 @@ from tickwire.transport.stream_framing import TransportName
 
 Datagrams = list[tuple[bytes, Any]]
 """Each with an address: a tuple that starts with a host and a port."""
+Batches = list[tuple[Datagrams, float]]
+"""Datagrams in groups, oldest first, each with the time at which it arrived."""
 
 
 class DatagramSocket(Protocol):

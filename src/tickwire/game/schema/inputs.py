@@ -107,6 +107,12 @@ class InputShape:
         self._has_flat = any(field.kind.is_flat for field in self.fields)
         self.layout, lanes_of = lay_out(self.leaves)
         self._placed = [(field, lanes_of[field.name].start) for field in self.leaves]
+        is_number = [type(field.kind).from_cell is FieldKind.from_cell for field in self.leaves]
+        self._converted = [
+            each for each, same in zip(self._placed, is_number, strict=True) if not same
+        ]
+        """The fields whose values are not just their lanes."""
+        self._starts = [(field.name, at) for field, at in self._placed]
         self.presses = [at for field, at in self._placed if field.press]
         self.deltas = {at: field.kind.lanes[0] for field, at in self._placed if field.delta}
         self.holds = [at for f in self.leaves if f.hold for at in lanes_of[f.name]]
@@ -144,7 +150,9 @@ class InputShape:
         exact = self.layout.dequantise(state)
         controls = object.__new__(self.cls)
         values = vars(controls)
-        for field, at in self._placed:
+        for name, at in self._starts:
+            values[name] = exact[at]
+        for field, at in self._converted:
             cell = exact[at : at + 4] if isinstance(field.kind, Rotation) else exact[at]
             values[field.name] = field.kind.from_cell(cell, names)
         if self._has_flat:

@@ -38,7 +38,7 @@ class Crowd(tw.Game):
     max_players = 65536
     connection_timeout = 60
     controls = Stick
-    entities: tuple[type[tw.Entity], ...] = (Mover,)
+    entities = (Mover,)
     interest = tw.Radius(RADIUS)
 
     def prepare(self, count: int, resting: int, seed: int, walkers: int = 0) -> None:
@@ -81,8 +81,13 @@ class Crowd(tw.Game):
         entities: list[Walker | Mover] = [*self.walkers, *self.world.all(Mover)]
         places, wrong = np.array([(entity.x, entity.y) for entity in entities]), 0
         for player in self.players:
-            view, distances = views.get(player.id, {}), np.hypot(*(places - places[player.id - 1]).T)
-            wrong += len({int(row) + 1 for row in np.flatnonzero(distances <= RADIUS)} - view.keys())
+            view, distances = (
+                views.get(player.id, {}),
+                np.hypot(*(places - places[player.id - 1]).T),
+            )
+            wrong += len(
+                {int(row) + 1 for row in np.flatnonzero(distances <= RADIUS)} - view.keys()
+            )
             for id, place in view.items():
                 is_off = abs(places[id - 1] - place).max() > STEP / 2 + 1e-9
                 wrong += is_off or distances[id - 1] > RADIUS + self.interest.margin

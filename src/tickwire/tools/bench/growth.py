@@ -16,7 +16,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tickwire.net.garbage_collector import GarbageCollector
-from tickwire.tools.bench import growth_entities, tile_edits
+from tickwire.tools.bench import growth_entities, growth_queries, tile_edits
 from tickwire.tools.bench.tile_edits import MapType
 from tickwire.tools.bench.timed_rounds import percentile_99
 
@@ -69,6 +69,22 @@ ROWS = {
         1.5,
     ),
     "client-types": Row("A client's frame, likewise", growth_entities.client_types, (20, 200), 1.5),
+    "ray": Row("One short ray, among so many entities", growth_queries.short_ray, (100, 1000), 1.5),
+    "rewind": Row(
+        "8 shooters who rewind, with so many moving targets",
+        growth_queries.rewinding_shooters,
+        (50, 500),
+        3,
+    ),
+    "starts-in-past": Row(
+        "The same with projectiles", growth_queries.projectiles_in_past, (50, 500), 3
+    ),
+    "line-of-sight": Row(
+        "Line of sight for 8 players, with no radius",
+        growth_queries.line_of_sight,
+        (100, 1000),
+        None,
+    ),
     "players": Row(
         "The server, with players who all see each other", growth_entities.players, (16, 160), None
     ),

@@ -257,7 +257,9 @@ def bench_crowd(
     rate: Annotated[float, typer.Option(min=1, max=240, help="Ticks a second.")] = 30,
     mixed: Annotated[
         bool,
-        typer.Option("--mixed", help="Round trips of 20 to 200 ms, 1% loss, and players who steer."),
+        typer.Option(
+            "--mixed", help="Round trips of 20 to 200 ms, 1% loss, and players who steer."
+        ),
     ] = False,
     seconds: Seconds = 10,
     slowdown: Annotated[
