@@ -6,13 +6,13 @@ from tickwire.codec.buffers cimport i64
 from tickwire.codec.containers cimport IntList
 from tickwire.codec.lanes cimport Layout
 from tickwire.replication.capture cimport Capture, CapturedEntity
-from tickwire.replication.entity_feed cimport Feed
+from tickwire.replication.entity_feed cimport Feed, Row
 from tickwire.replication.feed_table cimport FeedTable
 from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.interest_index cimport InterestIndex
 from tickwire.replication.shared_feeds cimport SharedFeeds, SharedPrediction
 
-cdef i64 NEVER, EVERYONE, SHARED
+cdef i64 NEVER, EVERYONE, SHARED, _ROW_MIDDLE
 
 
 @cython.final
@@ -41,10 +41,12 @@ cdef class ClientFeeds:
     cdef _review_references_to(self, CapturedEntity captured)
     cdef _mark_stale(self, i64 id)
     @cython.locals(
-        table=FeedTable, due=IntList, common=IntList, tick=i64, values=i64, word=Py_ssize_t, bits=i64,
+        table=FeedTable, due=IntList, common=IntList, tick=i64, word=Py_ssize_t, bits=i64,
         alias=Py_ssize_t, feed="Feed*", version=i64,
     )
     cdef choose(self, bint lossy)
+    @cython.locals(values=i64, rows="Row*", feed="Feed*", at=Py_ssize_t)
+    cdef _prefetch_versions(self)
     @cython.locals(owned=bint, predicts=bint, wanted=int, is_steered=bint, is_special=bint)
     cdef int _consider(self, Feed* feed, CapturedEntity captured, i64 tick) except -1
     @cython.locals(waited=i64)

@@ -38,6 +38,9 @@ from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline,
 from tickwire.replication.sent_packet_log import SentPacketLog
 from tickwire.replication.shared_feeds import SharedFeeds
 
+_ROW_MIDDLE = 8
+"""How many bytes into a version its prefetch reads. Every type has at least two lanes."""
+
 
 class ClientFeeds:
     """All the feeds of one client. It shows and hides entities, and lists those that are due."""
@@ -149,7 +152,7 @@ class ClientFeeds:
         self.own.clear()
         due.clear()
         due.reserve(table.awake.count)
-        common, values = self._capture.common_versions, self._capture.versions.address
+        common = self._capture.common_versions
         for word in range(len(table.awake.words)):
             bits = table.awake.words[word]
             while bits:
@@ -164,12 +167,18 @@ class ClientFeeds:
                     continue
                 due.items[due.end], due.end = alias, due.end + 1
                 self.cost += feed.cost
-                # These loads overlap, where the coder would wait for each of them in turn.
-                intrinsics.prefetch(values + 8 * version)
-                intrinsics.prefetch(values + 8 * feed.first)
-                intrinsics.prefetch(values + 8 * feed.second)
-                intrinsics.prefetch(values + 8 * feed.third)
         self.others_due = due.end
+        self._prefetch_versions()
+
+    def _prefetch_versions(self) -> None:
+        """In a loop this short the loads overlap, where the coder would wait for each in turn."""
+        values, rows = self._capture.versions.address + _ROW_MIDDLE, self.table.rows
+        for at in range(self.due.end):
+            feed = rows[self.due.items[at]]
+            intrinsics.prefetch(values + 8 * feed.state)
+            intrinsics.prefetch(values + 8 * feed.first)
+            intrinsics.prefetch(values + 8 * feed.second)
+            intrinsics.prefetch(values + 8 * feed.third)
 
     def _consider(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
         owned, feed.is_plain = captured.owner == self._player, False
