@@ -3,7 +3,7 @@
 It is made anew after `episode` inputs, or when it is `spent`.
 """
 
-from fuzz import connecting, match, mesh, players, streams, text, values, wire
+from fuzz import connecting, match, mesh, players, streams, text, values, wire, zones
 
 TARGETS = {
     "server-datagrams": wire.ServerDatagrams,
@@ -39,6 +39,9 @@ TARGETS = {
     "migration-plans": connecting.MigrationPlans,
     "migration-snapshots": connecting.MigrationSnapshots,
     "journals": connecting.Journals,
+    "zone-messages": zones.Messages,
+    "zone-edits": zones.Edits,
+    "bus-parts": zones.BusParts,
     "addresses": text.Addresses,
     "tickets": text.Tickets,
     "key-files": text.KeyFiles,

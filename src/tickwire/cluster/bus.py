@@ -18,6 +18,7 @@ from nats.aio.msg import Msg
 from tickwire.cluster.broker import Broker
 
 _MOST_WAITING = 8192
+_MOST_UNFINISHED = 256
 _POLL_INTERVAL = 0.25
 _LOST = "messages to other nodes are being lost"
 _PART_MARK = b"\0"
@@ -25,6 +26,42 @@ _PART = struct.Struct("<8sIII")
 """A part starts with its sender, the checksum of the whole message, the number of parts and its own
 index. A sender starts with `_PART_MARK`, which a whole message never does.
 """
+
+
+class MessageParts:
+    """Splits one node's long messages into parts, and joins those that other nodes send."""
+
+    def __init__(self, node: str) -> None:
+        self._sender = _PART_MARK + hashlib.sha256(node.encode()).digest()[:7]
+        self._unfinished: dict[bytes, tuple[bytes, list[bytes]]] = {}
+        """By sender, the header that its next part must have, and the parts so far."""
+
+    def split(self, data: bytes, longest: int) -> Iterator[bytes]:
+        size = longest - _PART.size
+        starts, checksum = range(0, len(data), size), zlib.crc32(data)
+        for index, at in enumerate(starts):
+            yield _PART.pack(self._sender, checksum, len(starts), index) + data[at : at + size]
+
+    def take(self, data: bytes) -> bytes | None:
+        """Returns the message that this part completes, if its checksum is right.
+
+        NATS keeps one sender's order, so a part that is out of turn means that one was lost.
+        """
+        header = data[: _PART.size]
+        if len(header) < _PART.size:
+            return None
+        sender, checksum, count, index = _PART.unpack(header)
+        wanted, parts = self._unfinished.pop(sender, (b"", []))
+        if index and header != wanted:
+            return None
+        parts = [*(parts if index else ()), data[_PART.size :]]
+        if len(parts) >= count:
+            message = b"".join(parts)
+            return message if zlib.crc32(message) == checksum else None
+        if len(self._unfinished) >= _MOST_UNFINISHED:  # The longest silent sender is forgotten.
+            del self._unfinished[next(iter(self._unfinished))]
+        self._unfinished[sender] = _PART.pack(sender, checksum, count, len(parts)), parts
+        return None
 
 
 class NatsBus:
@@ -37,9 +74,7 @@ class NatsBus:
         self._incoming: deque[bytes] = deque(maxlen=_MOST_WAITING)
         self._outgoing: deque[tuple[str, bytes]] = deque(maxlen=_MOST_WAITING)
         self._loop, self._woken, self._closed = asyncio.new_event_loop(), asyncio.Event(), False
-        self._sender = _PART_MARK + hashlib.sha256(node.encode()).digest()[:7]
-        self._parts: dict[bytes, tuple[bytes, list[bytes]]] = {}
-        """By sender, the header that its next part must have, and the parts so far."""
+        self._parts = MessageParts(node)
         work = broker.stay_connected(self._carry, _LOST, lambda: self._closed)
         run = partial(self._loop.run_until_complete, work)
         self._thread = threading.Thread(target=run, name="tickwire bus", daemon=True)
@@ -55,10 +90,10 @@ class NatsBus:
 
     async def _carry(self, client: Client) -> None:
         async def take(message: Msg) -> None:
-            if message.data.startswith(_PART_MARK):
-                self._take_part(message.data)
-            else:
+            if not message.data.startswith(_PART_MARK):
                 self._incoming.append(message.data)
+            elif joined := self._parts.take(message.data):
+                self._incoming.append(joined)
 
         for name in (self._node, "all"):
             await client.subscribe(self._subject + name, cb=take)
@@ -73,28 +108,8 @@ class NatsBus:
                 if len(data) <= client.max_payload:
                     await client.publish(self._subject + name, data)
                 else:
-                    for part in self._split(data, client.max_payload - _PART.size):
+                    for part in self._parts.split(data, client.max_payload):
                         await client.publish(self._subject + name, part)
-
-    def _split(self, data: bytes, size: int) -> Iterator[bytes]:
-        starts, checksum = range(0, len(data), size), zlib.crc32(data)
-        for index, at in enumerate(starts):
-            yield _PART.pack(self._sender, checksum, len(starts), index) + data[at : at + size]
-
-    def _take_part(self, data: bytes) -> None:
-        """NATS keeps one sender's order, so a part that is out of turn means that one was lost."""
-        header = data[: _PART.size]
-        if len(header) < _PART.size:
-            return
-        sender, checksum, count, index = _PART.unpack(header)
-        wanted, parts = self._parts.pop(sender, (b"", []))
-        if index and header != wanted:
-            return
-        parts = [*(parts if index else ()), data[_PART.size :]]
-        if len(parts) < count:
-            self._parts[sender] = _PART.pack(sender, checksum, count, len(parts)), parts
-        else:
-            self._incoming.append(b"".join(parts))
 
     def close(self) -> None:
         self._closed = True

@@ -4,9 +4,10 @@ import contextlib
 from typing import Any
 
 from tickwire.cluster.zones.chains import lacks_carrier
-from tickwire.cluster.zones.ghost_codec import Image
+from tickwire.cluster.zones.ghost_codec import GhostCodec, Image
 from tickwire.cluster.zones.image_blobs import MissingBase
 from tickwire.cluster.zones.zone_channel import ZoneChannel
+from tickwire.cluster.zones.zone_map import MAX_HOPS
 from tickwire.cluster.zones.zone_store import ZoneStore
 from tickwire.game import handles
 from tickwire.game.json_values import UNSOUND, whole
@@ -24,9 +25,9 @@ class GhostReplicator:
 
     def __init__(self, store: ZoneStore) -> None:
         self._store, self._schema = store, store.schema
-        self._images: dict[int, tuple[Image, list[Any] | None]] = {}
-        """By id, for our entities: the last image, and if it is due, its line for the zones that
-        were sent the one before.
+        self._images: dict[int, tuple[GhostCodec, Image, list[Any] | None]] = {}
+        """By id, for our entities: the codec, the last image, and if that is due, its line for the
+        zones that were sent the one before.
         """
         self._before = self._images
         self._lacking: dict[int, set[int]] = {}
@@ -50,10 +51,12 @@ class GhostReplicator:
             id = handles.id_of(entity)
             if id not in ids:
                 ids.add(id)
-                image, line = self._images.get(id) or self._take(entity)
+                _, image, line = self._images.get(id) or self._take(entity)
                 is_whole = id not in mirrored or id in other.lacking
                 if has_riders and lacks_carrier(self._store, entity, other.assignment.id):
-                    base = None if is_whole or id not in self._before else self._before[id][0]
+                    base = (
+                        None if is_whole else self._image_before(id, self._store.codec_of(entity))
+                    )
                     images.append(self._line(entity, self._store.unattached(entity, image), base))
                 elif is_whole:
                     images.append(self._line(entity, image, None))
@@ -67,12 +70,17 @@ class GhostReplicator:
         lacking = sorted(self._lacking.pop(other.assignment.id, ()))
         return {"images": images, "dying": dying, "left": left, "dead": ended, "lacking": lacking}
 
-    def _take(self, entity: Any) -> tuple[Image, list[Any] | None]:
-        id, image = handles.id_of(entity), self._store.codec_of(entity).take(entity)
-        before = self._before[id][0] if id in self._before else None
+    def _take(self, entity: Any) -> tuple[GhostCodec, Image, list[Any] | None]:
+        id, codec = handles.id_of(entity), self._store.codec_of(entity)
+        image, before = codec.take(entity), self._image_before(id, codec)
         is_due = (hash((id,)) + self._rounds) % self._a_second == 0 or before != image
-        self._images[id] = image, self._line(entity, image, before) if is_due else None
+        self._images[id] = codec, image, self._line(entity, image, before) if is_due else None
         return self._images[id]
+
+    def _image_before(self, id: int, codec: GhostCodec) -> Image | None:
+        """The last round's image, unless a handoff has since given the id to another type."""
+        before = self._before.get(id)
+        return before[1] if before and before[0] is codec else None
 
     def _line(self, entity: Any, image: Image, base: Image | None) -> list[Any]:
         hops = self._store.hops.get(handles.id_of(entity), 0)
@@ -98,7 +106,7 @@ class GhostReplicator:
         ghost, is_new = store.ghosts.get(id), id not in store.entities
         if ghost and (ghost.codec, ghost.zone, store.hops.get(id)) != (codec, zone, hops):
             ghost = None
-        if not (ghost or self._accepts(whole(id, 1), whole(hops))):
+        if not (ghost or self._accepts(whole(id, 1), whole(hops, 0, MAX_HOPS))):
             return
         try:
             image = codec.read_image(items, ghost.received if ghost else None)

@@ -8,7 +8,7 @@ from collections import deque
 from typing import Any
 
 from tickwire.cluster.zones.zone_map import ZoneAssignment
-from tickwire.game.json_values import whole
+from tickwire.game.json_values import listed, whole
 
 _RESEND_SECONDS = 0.25
 _HEARD_SECONDS = 0.5
@@ -65,7 +65,7 @@ class ZoneChannel:
 
     def read(self, message: dict[str, Any], now: float) -> tuple[list[Any], list[dict[str, Any]]]:
         """Returns the message's new items, and those of ours that it acknowledges."""
-        first, items = whole(message["first"]), list(message["items"])
+        first, items = whole(message["first"]), listed(message["items"])
         taken = whole(message["taken"], 0, self._acked + len(self.unacked))
         self.heard_at, self.owes_answer = now, self.owes_answer or bool(message["asks"])
         arrived = [self.unacked.popleft() for _ in range(taken - self._acked)]

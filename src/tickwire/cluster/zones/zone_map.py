@@ -7,6 +7,9 @@ from tickwire.game.schema.zoning import Area
 from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import Redirect
 
+MAX_HOPS = 1 << 60
+"""The most changes of zone that a record may claim, so that its rank fits the database's column."""
+
 
 class ZoneAssignment(NamedTuple):
     """One zone, and the node that runs it.

@@ -16,7 +16,7 @@ import numpy as np
 
 from tickwire.cluster.zones.ghost_codec import Ghost, GhostCodec, Image, written_to
 from tickwire.cluster.zones.ghost_writes import apply_changes, changes_between
-from tickwire.cluster.zones.zone_map import SavedRow
+from tickwire.cluster.zones.zone_map import MAX_HOPS, SavedRow
 from tickwire.game import entity_json
 from tickwire.game.field_json import clear_references
 from tickwire.game.handles import id_of, row_of
@@ -192,7 +192,8 @@ class ZoneStore(AuthorityStore):
         if record["key"] is not None:
             player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
             player.address, player.connected = str(ipaddress.ip_address(record["address"])), True
-        self.hops[-id], self.anchors[id] = whole(record["hops"]), whole(record["anchor"])
+        hops, anchor = whole(record["hops"], 0, MAX_HOPS), whole(record["anchor"])
+        self.hops[-id], self.anchors[id] = hops, anchor
         self.dead.pop(-id, None)
         return player
 
@@ -209,7 +210,7 @@ class ZoneStore(AuthorityStore):
                 self.dead.pop(id, None)
         for record, is_new, entity in made:  # They all exist first, since they may name each other.
             try:
-                self.hops[entity.id] = whole(record["hops"], 0, 1 << 60)
+                self.hops[entity.id] = whole(record["hops"], 0, MAX_HOPS)
                 entity_json.fill(self.table_of(entity), entity, record, self)
                 if is_new and self.set_up(entity):
                     entity_json.fill(self.table_of(entity), entity, record, self)
