@@ -46,8 +46,17 @@ def fuzz(name, count, seed):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(
         f"{name}: {count:,} inputs, {'compiled' if is_compiled() else 'interpreted'}, "
-        f"{time.process_time() - began:.0f} s, slowest {slowest * 1000:.0f} ms, peak {peak:.0f} MiB"
+        f"{time.process_time() - began:.2f} s, slowest {slowest * 1000:.0f} ms, "
+        f"peak {peak:.0f} MiB",
+        flush=True,
     )
+
+
+def run(command, env):
+    """A target that passes prints its own line."""
+    if code := subprocess.call(command, env=env):
+        print(f"{command[-1]}: FAILED", flush=True)
+    return code
 
 
 def main():
@@ -55,7 +64,7 @@ def main():
     parser.add_argument("targets", nargs="*", default=list(TARGETS), help=", ".join(TARGETS))
     parser.add_argument("--count", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--jobs", type=int, default=2, help="How many targets run at once.")
     parser.add_argument("--interpreted", action="store_true")
     parser.add_argument("--here", action="store_true", help="One target, in this process.")
     options = parser.parse_args()
@@ -70,7 +79,7 @@ def main():
         env = os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-m", "fuzz.bulk", "--here", f"--count={options.count}"]
         command.append(f"--seed={options.seed}")
-        codes = pool.map(lambda name: subprocess.call([*command, name], env=env), options.targets)
+        codes = pool.map(lambda name: run([*command, name], env), options.targets)
         failed = [name for name, code in zip(options.targets, codes, strict=True) if code]
     return f"failed: {', '.join(failed)}" if failed else None
 
