@@ -5,6 +5,7 @@ python -m fuzz.bulk [--count N] [--seed N] [--interpreted] [TARGET ...]
 
 import argparse
 import faulthandler
+import gc
 import logging
 import os
 import random
@@ -31,6 +32,7 @@ def fuzz(name, count, seed):
     logging.disable()
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    gc.freeze()  # or each full collection would go through all that has been imported
     rng, feeder, began, slowest = random.Random(seed), Feeder(name), time.process_time(), 0
     for number in range(count):
         if number % BATCH == 0:

@@ -16,6 +16,7 @@ from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import store_of
 from tickwire.game.json_values import UNSOUND
 from tickwire.net.address import Address
+from tickwire.server.saving.save_loader import SavedGame
 from tickwire.testing import Simulation
 from tickwire.testing.traces import CapacityTrace, DelayTrace
 from tickwire.tools.bench.recording import Recording
@@ -91,6 +92,17 @@ class SavedGames(File):
 
     def seeds(self):
         return [(STORED / self.sample).read_bytes()]
+
+    def feed(self, data):
+        """A server is slow to make, so it gets only what the parser accepts."""
+        try:
+            SavedGame.parse(data, "a file")
+        except tw.SaveError:
+            return
+        self.feed_whole(data)
+
+    def feed_whole(self, data):
+        super().feed(data)
 
     def load(self, path):
         try:
