@@ -72,6 +72,10 @@ cdef inline void prefetch_ints(int[::1] items, Py_ssize_t start, Py_ssize_t end)
     prefetch_bytes(<char*>&items[0], 4 * start, 4 * min(end, items.shape[0]))
 
 
+cdef inline void prefetch_floats(double[::1] items, Py_ssize_t end) noexcept:
+    prefetch_bytes(<char*>&items[0], 0, 8 * min(end, items.shape[0]))
+
+
 cdef inline void prefetch_slots(unsigned short[::1] items) noexcept:
     prefetch_bytes(<char*>&items[0], 0, 2 * items.shape[0])
 

@@ -42,6 +42,10 @@ def prefetch_ints(items: Any, start: int, end: int) -> None:
     """As `prefetch`, for part of an array of 32-bit integers."""
 
 
+def prefetch_floats(items: Any, end: int) -> None:
+    """As `prefetch`, for the start of an array of floats."""
+
+
 def prefetch_slots(items: Any) -> None:
     """As `prefetch`, for a whole array of 16-bit integers."""
 

@@ -150,7 +150,7 @@ class Versions:
             version: int = batch.versions[batch.reused - 1]
             return version
         version, self._used = self._used, self._used + free_list.width
-        if self._used > len(self.values):
+        if self._used + 8 > len(self.values):  # A prefetch may read a little past the last row.
             # Pages cost nothing until they are used, while the heap may keep each old array.
             values = np.asarray(self.values)
             self._make_array((8 if self._used < _LARGE else 2) * self._used)

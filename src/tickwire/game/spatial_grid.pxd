@@ -1,6 +1,7 @@
 # setup.py: -O2
 cimport cython
 
+from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 
 cdef int _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW

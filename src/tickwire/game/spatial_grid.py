@@ -13,6 +13,8 @@ change no answer.
 from array import array
 from typing import Any
 
+from tickwire.codec import intrinsics
+
 _FAR = 1e150
 """Where a point was before it was added. An observer that is not in use is at minus this."""
 _X, _Y, _Z, _LAST_X, _LAST_Y, _LAST_Z, _ROW = range(7)
@@ -97,6 +99,7 @@ class SpatialGrid:
 
     def begin_round(self) -> None:
         for cell in self._dirty:
+            intrinsics.prefetch_floats(cell.values, cell.count * _ROW)
             for slot in range(cell.count):
                 row = slot * _ROW
                 cell.values[row + _LAST_X] = cell.values[row + _X]
@@ -228,6 +231,7 @@ class SpatialGrid:
         """No distance has changed by more than `travel`, so only those near the radius can have
         crossed it.
         """
+        intrinsics.prefetch_floats(rows.values, rows.count * _ROW)
         least, most = 0.999 * max(self._inner - travel, 0.0), 1.001 * (self._outer + travel)
         least, most = least * least, most * most if travel < _FAR else _ANY
         x, y, z = observer.x * self._x, observer.y * self._y, observer.z * self._z

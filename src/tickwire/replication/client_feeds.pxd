@@ -12,7 +12,7 @@ from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.interest_index cimport InterestIndex
 from tickwire.replication.shared_feeds cimport SharedFeeds, SharedPrediction
 
-cdef i64 NEVER, EVERYONE, SHARED, _ROW_MIDDLE
+cdef i64 NEVER, EVERYONE, SHARED
 
 
 @cython.final
@@ -84,3 +84,5 @@ cdef class ClientFeeds:
 
 
 cdef bint _is_leaving(Feed* feed) noexcept
+
+cdef inline void _prefetch_version(i64 address) noexcept

@@ -38,9 +38,6 @@ from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline,
 from tickwire.replication.sent_packet_log import SentPacketLog
 from tickwire.replication.shared_feeds import SharedFeeds
 
-_ROW_MIDDLE = 8
-"""How many bytes into a version its prefetch reads. Every type has at least two lanes."""
-
 
 class ClientFeeds:
     """All the feeds of one client. It shows and hides entities, and lists those that are due."""
@@ -172,13 +169,13 @@ class ClientFeeds:
 
     def _prefetch_versions(self) -> None:
         """In a loop this short the loads overlap, where the coder would wait for each in turn."""
-        values, rows = self._capture.versions.address + _ROW_MIDDLE, self.table.rows
+        values, rows = self._capture.versions.address, self.table.rows
         for at in range(self.due.end):
             feed = rows[self.due.items[at]]
-            intrinsics.prefetch(values + 8 * feed.state)
-            intrinsics.prefetch(values + 8 * feed.first)
-            intrinsics.prefetch(values + 8 * feed.second)
-            intrinsics.prefetch(values + 8 * feed.third)
+            _prefetch_version(values + 8 * feed.state)
+            _prefetch_version(values + 8 * feed.first)
+            _prefetch_version(values + 8 * feed.second)
+            _prefetch_version(values + 8 * feed.third)
 
     def _consider(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
         owned, feed.is_plain = captured.owner == self._player, False
@@ -460,3 +457,9 @@ class ClientFeeds:
 def _is_leaving(feed: EntityFeed) -> bool:
     """Whether the client is only to be told that it has gone, and is sent no more state."""
     return feed.gone != NEVER and not feed.pinned_at
+
+
+def _prefetch_version(address: int) -> None:
+    """Load its first five lanes, which may lie in two cache lines. `Versions` leaves room to."""
+    intrinsics.prefetch(address)
+    intrinsics.prefetch(address + 32)

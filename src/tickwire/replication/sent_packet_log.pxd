@@ -15,7 +15,7 @@ cdef i64 NEVER
 
 @cython.final
 cdef class SentPacketLog:
-    cdef i64 _start, _end, _newest_acked, _keep, _unread_notes
+    cdef i64 _start, _end, _newest_acked, _keep, _drawn_from, _unread_notes
     cdef FeedTable _feeds
     cdef Capture _capture
     cdef IntList notes
@@ -29,6 +29,9 @@ cdef class SentPacketLog:
     cdef inline int add_baseline(self, Feed* feed, i64 tick, int version) noexcept
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)
+    cdef note_drawn(self, i64 tick)
+    @cython.locals(horizon=i64)
+    cdef i64 _horizon(self) noexcept
     @cython.locals(high=i64)
     cdef i64 _tick_of(self, i64 page) except? 1234567
     @cython.locals(horizon=i64, needed=i64, at=i64, pages="int[::1]")

@@ -34,6 +34,7 @@ class SentPacketLog:
         self._feeds = feeds
         spare = schema.ticks(_SPARE_SECONDS + 2 / schema.send_rate)
         self._keep = capture.rewind_ticks + schema.longest_smoothing + spare
+        self._drawn_from = 0
         self._pages = array("i", [0]) * _LEAST_RING
         self._start = self._end = 0
         """The positions of the oldest page and of the next. They count on, round the ring."""
@@ -64,6 +65,19 @@ class SentPacketLog:
         self._pages[_wrapped(first + _STATUS, ring)] = _SENT
         self._end += size
         return page
+
+    def note_drawn(self, tick: int) -> None:
+        """No input of this client's will be rewound to before this tick. Until a game has rewound,
+        that saves keeping most of its pages.
+        """
+        self._drawn_from = tick
+
+    def _horizon(self) -> int:
+        """Pages and notes from before this tick are not needed."""
+        horizon = self._capture.tick - self._keep
+        if self._capture.rewinds:
+            return horizon
+        return max(horizon, self._drawn_from + self._capture.rewind_ticks - self._keep)
 
     def prefetch(self, page: int, size: int) -> None:
         first, oldest = page % len(self._pages), self._start % len(self._pages)
@@ -97,7 +111,7 @@ class SentPacketLog:
         """Record that the client has this version as of that tick. Version 0 means absent."""
         notes, now = self.notes, self._capture.tick
         if notes.end + _NOTE > len(notes.items):
-            while notes.start < notes.end and notes.items[notes.start] < now - self._keep:
+            while notes.start < notes.end and notes.items[notes.start] < self._horizon():
                 notes.start += _NOTE
             notes.reserve(_NOTE)
         notes.items[notes.end + _NOTED_AT], notes.items[notes.end + _NOTE_TICK] = now, tick
@@ -111,7 +125,7 @@ class SentPacketLog:
 
     def _reserve(self, count: int) -> None:
         """Make room after the last page: by dropping old ones, or else in a new ring."""
-        horizon = min(self._capture.tick - self._keep, self._newest_acked)
+        horizon = min(self._horizon(), self._newest_acked)
         while self._start < self._end and self._tick_of(self._start) < horizon:
             self._start += self.item_at(self._start + _SIZE)
         needed = max(self._end - self._start + count, _LEAST_RING)

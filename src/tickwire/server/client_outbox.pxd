@@ -29,6 +29,7 @@ cdef class ClientOutbox:
     cdef PlayerStatus _status
     cdef Capture _capture
     cdef SnapshotHeader _header
+    cdef bint _replays_inputs
     cdef SnapshotSender snapshots
     cdef AckedTracks _tracks
     cdef object _player, _large, _rewind, _rewound_for

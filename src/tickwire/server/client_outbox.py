@@ -44,6 +44,8 @@ class ClientOutbox:
         self._status.shared = self.feeds.shared.ids
         self.calls = CallSender(connection, self.interest)
         self.snapshots = SnapshotSender(broadcast.packet, self._capture, self.feeds)
+        self._replays_inputs = bool(store.game.zones)
+        """After a handoff, a zone runs old inputs again, with their view times."""
         self._header = broadcast.packet.header
         self._tracks: AckedTracks | None = None
         self._rewind: Rewind | None = None
@@ -147,6 +149,8 @@ class ClientOutbox:
         self._status.thinned += thinned
         if self._capture.rewinds:
             self._acked_tracks().maintain(thinned)
+        elif not self._replays_inputs:
+            self.feeds.packet_log.note_drawn(self._inputs.oldest_drawn())
 
     def _digest(self, tick: int) -> int:
         """The digest of what the client predicts, to compare with the one in its input.

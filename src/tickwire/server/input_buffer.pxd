@@ -26,6 +26,8 @@ cdef class InputBuffer:
     cdef _start_from(self, InputCommand command)
     cdef _set_current(self, InputCommand command)
     cdef tuple state(self)
+    cpdef double last_drawn(self) noexcept
+    cdef i64 oldest_drawn(self) except? 1234567
     @cython.locals(ahead=i64, following=ReceivedInput, received=ReceivedInput)
     cdef read(self, bytes payload, double time)
     cdef _add(self, ReceivedInput received, double time)

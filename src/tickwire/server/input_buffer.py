@@ -99,6 +99,12 @@ class InputBuffer:
         """The current input's view time. A stand-in's is a guess, so then the last real one's."""
         return min(self.drawn, self._last.time)
 
+    def oldest_drawn(self) -> int:
+        """The earliest tick that the current input, or any after it, can have had on screen."""
+        if len(self._presses) > 0 and self._late_presses:
+            return 0
+        return int(max(self.last_drawn(), 0.0))
+
     def read(self, payload: bytes, time: float) -> None:
         """Decode and buffer a packet's inputs. `time` is when it arrived, in server ticks."""
         ahead = input_commands.newest_tick(payload, self.tick) - self.tick

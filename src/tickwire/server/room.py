@@ -119,8 +119,10 @@ class Room:
     @property
     def wake_at(self) -> float:
         """When `advance` next has something to do."""
-        releases = [delay.next_release for _, delay in self._delayed()]
-        return max(min([self._poll_at, *releases]), self._held_until)
+        soonest = self._poll_at
+        for _, delay in self._delayed():
+            soonest = min(soonest, delay.next_release)
+        return max(soonest, self._held_until)
 
     @property
     def _poll_at(self) -> float:
@@ -190,10 +192,13 @@ class Room:
             return None
 
     def _delayed(self) -> list[tuple[RemoteClient, AddedDelay]]:
-        clients = self.connections.by_id.values() if self.game.even_latency else ()
-        return [(client, client.delay) for client in clients if client.delay]
+        if not self.game.even_latency:
+            return []
+        return [(each, each.delay) for each in self.connections.by_id.values() if each.delay]
 
     def _even_out(self) -> None:
+        if not self.game.even_latency:
+            return
         dt, players = self._schema.dt, []
         for client, delay in self._delayed():
             session = client.session
