@@ -49,6 +49,7 @@ def main() -> None:
     commands = {
         "Colyseus": [program("node"), "crowd.js", *seconds],
         "Tickwire": [*TICKWIRE, *seconds],
+        "Tickwire, mixed": [*TICKWIRE, *seconds, "--mixed"],
         "Tickwire, 9,000 at rest": [*TICKWIRE, *seconds, "--resting", "9000"],
     }
     if options.large:
@@ -64,6 +65,7 @@ def main() -> None:
     report = {
         name: {
             "cpu_ms_per_tick": median(name, "cpu_ms_per_tick"),
+            "cpu_ms_p99": median(name, "cpu_ms_p99"),
             "of_colyseus": median(name, "cpu_ms_per_tick") / median("Colyseus", "cpu_ms_per_tick"),
             "payload_bytes": median(name, "payload_bytes_per_client_tick"),
             "kilobytes_per_client": median(name, "server_kilobytes_per_client"),
@@ -73,7 +75,8 @@ def main() -> None:
     if options.json:
         print(json.dumps({"medians": report, "runs": runs}, indent=2))
         return
-    print(f"{'':24}{'CPU ms/tick':>14}{'of Colyseus':>14}{'payload bytes':>14}{'kB a client':>14}")
+    headings = ("CPU ms/tick", "its p99", "of Colyseus", "payload bytes", "kB a client")
+    print(" " * 24 + "".join(f"{heading:>14}" for heading in headings))
     for name, figures in report.items():
         cells = (f"{value:.2f}" if value else "" for value in figures.values())
         print(f"{name:24}" + "".join(f"{cell:>14}" for cell in cells))

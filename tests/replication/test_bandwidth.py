@@ -324,3 +324,33 @@ def test_a_rewind_now_and_then_has_every_entity_however_seldom_it_is_sent():
     counts.clear()
     sim.run(20)
     assert counts == [300] * 10
+
+
+@pytest.mark.parametrize("link", ["perfect", "typical", "awful"])
+@pytest.mark.parametrize("first_at", [300, 301, 317])
+def test_the_first_rewind_of_a_game_with_no_hitboxes_is_as_it_was_drawn(link, first_at):
+    """Until then, the server keeps only as much of what it sent as such a rewind could need."""
+    rewound, drawn = {}, {}
+
+    class Moth(tw.Entity):
+        x: float = tw.field(step=0.001)
+
+        def step(self, dt):
+            self.x += self.game.random.uniform(-1, 1)
+
+    def step(self, dt):
+        if self.tick == first_at:
+            past = self.world.as_seen_by(self.players[0])
+            rewound[past.time] = [moth.x for moth in past.all(Moth)]
+
+    def play(client):
+        drawn[client.view.time] = [moth.x for moth in client.view.all(Moth)]
+
+    sim = Simulation(type("Game", (tw.Game,), {"entities": (Moth,), "step": step}), seed=1)
+    sim.join(Link.named(link), play)
+    for _ in range(80):
+        sim.game.world.spawn(Moth())
+    sim.run(5.5)
+    [(time, places)] = rewound.items()
+    assert places == pytest.approx(drawn[time], abs=0.002)
+    assert len(places) == 80

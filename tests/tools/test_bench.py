@@ -7,6 +7,7 @@ from paths import HELPERS
 from support import tickwire
 
 import tickwire as tw
+from tickwire.server.step_timer import STEPS
 
 
 def figures(*arguments):
@@ -32,8 +33,11 @@ def test_objects_cost_the_same_with_a_vector():
 
 
 @pytest.mark.processes
-def test_the_crowd_ends_with_every_view_right():
-    report = figures("bench", "crowd", "--scale", 0.2, "--resting", 500, "--seconds", 1)
+@pytest.mark.parametrize("options", [[], ["--mixed"]])
+def test_the_crowd_ends_with_every_view_right(options):
+    report = figures("bench", "crowd", "--scale", 0.2, "--resting", 500, "--seconds", 1, *options)
+    assert report["step_microseconds"].keys() == STEPS.keys()
+    assert min(report["cpu_ms_p99"], *report["step_microseconds"].values()) > 0
     assert (report["clients"], report["entities"], report["entities_wrong"]) == (20, 700, 0)
     assert report["visible"] > 30
     assert report["payload_bytes_per_client_tick"] > 10

@@ -59,7 +59,8 @@ cdef class DeltaCoder:
         guess=i64, least=i64, is_sane=bint, symbol=i64,
     )
     cdef inline i64 _code_lane(
-        self, RangeCoder coder, Py_ssize_t at, i64 value, Baselines base, i64 a, i64 b, i64 c, bint is_scored
+        self, RangeCoder coder, Py_ssize_t at, i64 value, Baselines base, i64 a, i64 b, i64 c, bint is_scored,
+        bint is_writing
     ) except? 1234567
 
 

@@ -143,7 +143,7 @@ class DeltaCoder:
                 if intrinsics.seldom(plan[4 * at + 1] == _BLOB):
                     self._write_blob(coder, versions, new, first if base.count else 0, at)
                 else:
-                    self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored)
+                    self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored, True)
                 if intrinsics.seldom(is_metered):
                     self._meter(coder, at, 1)
         return coder.flush()
@@ -182,7 +182,7 @@ class DeltaCoder:
                 a, b, c = first[at], second[at], third[at]
             value = a
             if not (quiet and a == b == c):
-                value = self._code_lane(coder, at, 0, base, a, b, c, is_scored)
+                value = self._code_lane(coder, at, 0, base, a, b, c, is_scored, False)
             if not lane.least <= value <= lane.most:
                 raise Malformed("a value is outside its field's range")
             items.append(value)
@@ -208,6 +208,7 @@ class DeltaCoder:
         b: int,
         c: int,
         is_scored: bool,
+        is_writing: bool,
     ) -> int:
         """Code one numeric lane. `a`, `b` and `c` are its values in the baselines, newest first."""
         plan = intrinsics.unchecked(self._plan)
@@ -230,7 +231,7 @@ class DeltaCoder:
         guess = a if of_hold < min(of_line, of_parabola) else guess
 
         least = max(expected - _WIDTHS_BELOW, 1)
-        if coder.writing:
+        if is_writing:
             is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
             symbol = _write_miss(
                 coder, symbols, value - guess if is_sane else _MAX_VALUE, least, bend

@@ -180,7 +180,7 @@ class CallSender:
         return [GAME_ID, outgoing.subject, *[captured.id for captured in outgoing.captures]]
 
     def _is_ready(self, outgoing: OutgoingCall, ids: list[int]) -> bool:
-        if not self._feeds.has_filtered:
+        if not self._feeds.filters.is_used:
             return True
         return all([self._feeds.has_delivered(id, outgoing.captured_at) for id in ids])
 

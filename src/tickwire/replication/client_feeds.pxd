@@ -8,6 +8,7 @@ from tickwire.codec.lanes cimport Layout
 from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport Feed, Row
 from tickwire.replication.feed_table cimport FeedTable
+from tickwire.replication.filtered_feeds cimport FilteredFeeds
 from tickwire.replication.sent_packet_log cimport SentPacketLog
 from tickwire.replication.interest_index cimport InterestIndex
 from tickwire.replication.shared_feeds cimport SharedFeeds, SharedPrediction
@@ -22,11 +23,11 @@ cdef class ClientFeeds:
     cdef readonly SharedFeeds shared
     cdef readonly Py_ssize_t others_due
     cdef i64 cost, unacked_since, unready_since, _player, slot, level_changed
-    cdef bint has_filtered, has_grid_interest, is_own_held, _lossy, _map_is_late
+    cdef bint has_grid_interest, is_own_held, _lossy
     cdef SentPacketLog packet_log
     cdef Capture _capture
     cdef readonly InterestIndex index
-    cdef object _state_filter
+    cdef FilteredFeeds filters
     cdef list parts(self)
     @cython.locals(alias=i64)
     cpdef bint holds(self, i64 id) except -1
@@ -61,15 +62,8 @@ cdef class ClientFeeds:
     cdef int _first_cost(self, CapturedEntity captured, int version) except -1
     @cython.locals(hides=bint, jumps=bint)
     cdef int _refresh(self, Feed* feed, CapturedEntity captured, int wanted, i64 tick) except -1
-    cdef bint _jumps(self, Feed* feed, CapturedEntity captured, int wanted) except -1
     cdef bint _refers_to_hidden(self, CapturedEntity captured) except -1
-    cdef int _filter(self, Feed* feed, CapturedEntity captured, int wanted, i64 tick) except -1
-    cdef int _fit(self, Feed* feed, CapturedEntity captured, i64 tick) except -1
-    cdef _baseline(self, Feed* feed, CapturedEntity captured, i64 tick)
     cdef look_at_grids(self, dict places)
-    cdef inline int _change(self, Feed* feed, CapturedEntity captured, int state, i64 tick) except -1
-    @cython.locals(last=i64, lifetime=i64, brief=bint)
-    cdef int _end_rest(self, Feed* feed, CapturedEntity captured) except -1
     cdef bint has_delivered(self, i64 id, i64 tick) except -1
     cdef list edited(self)
     @cython.locals(feed="Feed*")
@@ -82,7 +76,5 @@ cdef class ClientFeeds:
     @cython.locals(alias=Py_ssize_t)
     cpdef close(self)
 
-
-cdef bint _is_leaving(Feed* feed) noexcept
 
 cdef inline void _prefetch_version(i64 address) noexcept

@@ -25,16 +25,13 @@ from tickwire.codec.containers import IntList
 from tickwire.codec.lanes import State
 from tickwire.game.history import NEVER
 from tickwire.game.schema.ids import EVERYONE, PREDICTED, SHARED, parts_of, slot_of
-from tickwire.game.schema.pose_fields import teleport_count
-from tickwire.game.schema.shape import TELEPORTS
-from tickwire.game.store import GAME_ID
 from tickwire.replication.capture import CapturedEntity
-from tickwire.replication.client_state_filter import ClientStateFilter, FilteredState
+from tickwire.replication.client_state_filter import ClientStateFilter
 from tickwire.replication.entity_feed import EntityFeed
 from tickwire.replication.feed_table import FeedTable
-from tickwire.replication.hidden_references import unattached
+from tickwire.replication.filtered_feeds import FilteredFeeds
 from tickwire.replication.interest_index import InterestIndex
-from tickwire.replication.large_values import MAX_SHARED, NO_BASELINE, Baseline, LargeValueSender
+from tickwire.replication.large_values import MAX_SHARED, LargeValueSender
 from tickwire.replication.sent_packet_log import SentPacketLog
 from tickwire.replication.shared_feeds import SharedFeeds
 
@@ -57,8 +54,6 @@ class ClientFeeds:
         self.shared = SharedFeeds(index.capture.store, player, self.visible)
         self.level_changed = 0
         """The last tick at which the client came into another level, or 0."""
-        self.has_filtered = False
-        """Whether any state has been filtered. If none has, there are no large values to send."""
         self.cost = 0
         """About how many bytes all that are due would take."""
         self.unacked_since = self.unready_since = NEVER
@@ -66,14 +61,16 @@ class ClientFeeds:
         self.packet_log = SentPacketLog(index.capture, self.table)
         self._capture, self.index = index.capture, index
         self._player, self.slot = player, slot_of(player)
-        self._state_filter = ClientStateFilter(index, large_values, self.visible)
-        self.has_grid_interest = self._state_filter.grids.applies
-        self._map_is_late = False
+        state_filter = ClientStateFilter(index, large_values, self.visible)
+        self.filters = FilteredFeeds(
+            index.capture, player, self.table, self.packet_log, state_filter
+        )
+        self.has_grid_interest = state_filter.grids.applies
 
     def parts(self) -> list[Any]:
         """The objects that nearly every snapshot uses, to be prefetched."""
         table = self.table
-        parts = [self, self.own, self.shared, self.packet_log, self.packet_log.notes]
+        parts = [self, self.own, self.shared, self.packet_log, self.packet_log.notes, self.filters]
         return [*parts, table, table.awake, table.unused, table.aliases, table.captured]
 
     def holds(self, id: int) -> bool:
@@ -142,8 +139,8 @@ class ClientFeeds:
         self._lossy, self.is_own_held, self.cost = lossy, False, 0
         self.unacked_since = self.unready_since = NEVER
         table, due, tick = self.table, self.due, self._capture.tick
-        if self.has_filtered:
-            for id, rider in self._state_filter.on_hidden_carriers.items():
+        if self.filters.is_used:
+            for id, rider in self.filters.state_filter.on_hidden_carriers.items():
                 if rider.captured_at == tick:
                     self._mark_stale(id)
         self.own.clear()
@@ -182,7 +179,7 @@ class ClientFeeds:
         predicts = captured.predictor == self.slot or captured.predictor == EVERYONE
         if captured.predictor == SHARED:
             if self.shared.decide(feed, captured, tick):
-                self._change(feed, captured, feed.state, tick)
+                self.packet_log.change(feed, captured, feed.state, tick)
             predicts = feed.is_shared
         prediction = self.shared.prediction(feed)
         # A version held back by a rate or a fix may date from before the client could see it, or be
@@ -196,7 +193,7 @@ class ClientFeeds:
         if wanted != feed.wanted or feed.stale:
             self._refresh(feed, captured, wanted, tick)
         elif feed.is_filtered and self.table.filtered[feed.alias].is_large:
-            self._fit(feed, captured, tick)
+            self.filters.fit(feed, captured, tick)
         if feed.pinned_at and feed.stale:
             feed.pinned_at = tick + 1  # A large value has yet to be delivered.
         elif feed.acked >= min(feed.pinned_at, feed.changed):
@@ -239,7 +236,7 @@ class ClientFeeds:
     def _consider_gone(
         self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int
     ) -> int:
-        self._end_rest(feed, captured)
+        self.packet_log.end_rest(feed, captured)
         feed.gone = min(feed.gone, captured.gone)
         if not feed.pinned_at:
             feed.state = 0  # The version will expire.
@@ -248,9 +245,11 @@ class ClientFeeds:
             # Its versions will soon expire, so the last that the client may see is copied now.
             last = feed.wanted if feed.hidden else wanted
             fresh = not feed.is_filtered or (captured.gone == tick and not feed.hidden)
-            self._filter(feed, captured, last if fresh else 0, tick)
+            self.filters.filter(feed, captured, last if fresh else 0, tick)
         elif self.table.filtered[feed.alias].is_large:
-            self._fit(feed, captured, tick)  # The record of an entity that is gone has no baseline.
+            self.filters.fit(
+                feed, captured, tick
+            )  # The record of an entity that is gone has no baseline.
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
@@ -267,7 +266,7 @@ class ClientFeeds:
         return self._mark_own(feed, captured) if needed else self._mark_due(feed, captured)
 
     def _mark_own(self, feed: EntityFeed, captured: CapturedEntity) -> int:
-        self._end_rest(feed, captured)
+        self.packet_log.end_rest(feed, captured)
         self.cost += feed.cost
         return self.own.append(feed.alias)
 
@@ -289,23 +288,10 @@ class ClientFeeds:
     def _refresh(self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int) -> int:
         feed.wanted, feed.stale = wanted, False
         hides = captured.has_references and self._refers_to_hidden(captured)
-        jumps = self._map_is_late and self._jumps(feed, captured, wanted)
+        jumps = self.filters.map_is_late and self.filters.jumps(feed, captured, wanted)
         if feed.is_filtered or captured.has_large_values or hides or jumps:
-            return self._filter(feed, captured, wanted, tick)
-        return 0 if wanted == feed.state else self._change(feed, captured, wanted, tick)
-
-    def _jumps(self, feed: EntityFeed, captured: CapturedEntity, wanted: int) -> bool:
-        """Whether this is a spawn or a teleport of an entity that the player controls.
-
-        If that came before the part of the map that it leads to, prediction would fall through it.
-        """
-        if not (wanted and captured.owner == self._player and captured.traits.is_controlled):
-            return False
-        if not feed.state:
-            return True
-        before = self._capture.state(captured, feed.state)
-        after = self._capture.state(captured, wanted)
-        return teleport_count(before[TELEPORTS]) != teleport_count(after[TELEPORTS])
+            return self.filters.filter(feed, captured, wanted, tick)
+        return 0 if wanted == feed.state else self.packet_log.change(feed, captured, wanted, tick)
 
     def _refers_to_hidden(self, captured: CapturedEntity) -> bool:
         for id in captured.references:
@@ -313,82 +299,15 @@ class ClientFeeds:
                 return True
         return False
 
-    def _filter(self, feed: EntityFeed, captured: CapturedEntity, wanted: int, tick: int) -> int:
-        if not feed.is_filtered:
-            shown = self._capture.state(captured, feed.state) if feed.state else ()
-            self.table.filtered[feed.alias] = FilteredState(shown, tick)
-            feed.is_filtered = self.has_filtered = True
-        filtered = self.table.filtered[feed.alias]
-        if self._map_is_late and not filtered.needs_map_at and self._jumps(feed, captured, wanted):
-            filtered.needs_map_at = tick
-        if filtered.needs_map_at and self.has_delivered(GAME_ID, filtered.needs_map_at):
-            filtered.needs_map_at = 0
-        self._state_filter.restrict(captured, filtered, wanted)
-        return self._fit(feed, captured, tick)
-
-    def _fit(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
-        """Choose a state that fits in this snapshot, given what the client has acknowledged."""
-        filtered = self.table.filtered[feed.alias]
-        base = self._baseline(feed, captured, tick) if filtered.is_large else NO_BASELINE
-        if self._state_filter.choose(captured, filtered, base, feed.opened):
-            self._change(feed, captured, filtered.version, tick)
-        feed.stale = filtered.is_behind
-        if captured.id == GAME_ID and captured.traits.shape.grids:
-            self._map_is_late = filtered.is_behind  # The game's feed is considered first.
-        if not filtered.is_held:
-            feed.state = filtered.version
-        elif feed.gone != NEVER or feed.acked < 0:
-            feed.state = 0
-        elif filtered.shown and not filtered.version:
-            # The state that the client has was a shared one until now, and would expire.
-            free_list = captured.traits.free_list
-            filtered.version = self._capture.versions.revise(free_list, 0, feed.id, filtered.shown)
-            feed.state = filtered.version
-        return 0
-
-    def _baseline(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> Baseline:
-        """The state that `SnapshotSender` will give as the first baseline."""
-        if feed.gone != NEVER or feed.acked < 0:
-            return NO_BASELINE
-        if feed.rested:
-            return Baseline(self._capture.state(captured, feed.state), self._capture.previous_tick)
-        if tick - feed.acked > self._capture.versions.lifetime:
-            return NO_BASELINE
-        return Baseline(self._capture.state(captured, feed.first), feed.acked)
-
     def look_at_grids(self, places: dict[Any, Any]) -> None:
         """Say where the client sees from. Call before `choose`, if `has_grid_interest`."""
-        for id in self._state_filter.grids.look(places):
+        for id in self.filters.state_filter.grids.look(places):
             if self.holds(id) and self.table.rows[self.table.aliases.get(id)].gone == NEVER:
                 self._mark_stale(id)
 
-    def _change(self, feed: EntityFeed, captured: CapturedEntity, state: int, tick: int) -> int:
-        self._end_rest(feed, captured)
-        feed.state, feed.changed = state, tick
-        return 0
-
-    def _end_rest(self, feed: EntityFeed, captured: CapturedEntity) -> int:
-        """If the entity was at rest, record how long that lasted. Call before `state` changes."""
-        if not feed.rested:
-            return 0
-        feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
-        self.packet_log.note(feed.acked, feed.id, feed.state)
-        # A field with a rate only seems to rest, and is guessed better from its real changes.
-        lifetime = self._capture.versions.lifetime
-        brief = captured.resend_ticks and 2 * (last - feed.acked) < lifetime
-        if last > feed.acked and feed.gone == captured.gone == NEVER and not brief:
-            # Naming this as the baseline tells the client when the entity began to move.
-            self.packet_log.add_baseline(feed, last, feed.state)
-            self.packet_log.note(last, feed.id, feed.state)
-        return 0
-
     def has_delivered(self, id: int, tick: int) -> bool:
         """Whether snapshots can now carry this entity as of that tick, or later."""
-        alias = self.table.aliases.get(id)
-        if alias not in self.table.filtered or _is_leaving(self.table.rows[alias]):
-            return True
-        filtered = self.table.filtered[alias]
-        return not filtered.is_behind or bool(filtered.as_of >= tick)
+        return self.filters.has_delivered(id, tick)
 
     def edited(self) -> list[int]:
         """The ids of the entities that the client may be drawing, whose blobs have just changed.
@@ -410,7 +329,7 @@ class ClientFeeds:
         Returns 0 if the client has that change, or never will.
         """
         alias = self.table.aliases.get(id)
-        if alias < 0 or _is_leaving(self.table.rows[alias]):
+        if alias < 0 or self.table.is_leaving(self.table.rows[alias]):
             return 0
         feed = self.table.rows[alias]
         # An entity that has just been hidden must not be found in the view with its older state.
@@ -426,11 +345,7 @@ class ClientFeeds:
         exact = captured.exact
         if captured.owner != self._player and captured.traits.has_owner_fields:
             exact = captured.traits.shape.for_others(exact, in_steps=False)
-        if not feed.is_filtered:
-            return exact
-        if world_pose := self.table.filtered[feed.alias].world_pose:
-            exact = unattached(captured.traits.table, exact, world_pose, in_steps=False)
-        return self._state_filter.without_hidden(captured, exact)
+        return self.filters.exact(feed, captured, exact) if feed.is_filtered else exact
 
     def acknowledge_absence(self, tick: int, alias: int, had_state: bool) -> None:
         feed = self.table.rows[alias]
@@ -443,7 +358,7 @@ class ClientFeeds:
         self.shared.forget(feed)
         if feed.is_filtered:
             captured = self.table.captured[feed.alias]
-            self._state_filter.discard(captured, self.table.filtered[feed.alias])
+            self.filters.state_filter.discard(captured, self.table.filtered[feed.alias])
         self.table.close(feed)
         return 0
 
@@ -452,11 +367,6 @@ class ClientFeeds:
         for alias in range(len(self.table.captured)):
             if self.table.rows[alias].opened != NEVER:
                 self._retire(self.table.rows[alias])
-
-
-def _is_leaving(feed: EntityFeed) -> bool:
-    """Whether the client is only to be told that it has gone, and is sent no more state."""
-    return feed.gone != NEVER and not feed.pinned_at
 
 
 def _prefetch_version(address: int) -> None:

@@ -27,6 +27,7 @@ cdef class FeedTable:
     cdef _grow(self)
     cdef begin(self, Feed* feed, i64 tick)
     cdef pin(self, Feed* feed, CapturedEntity captured, i64 tick)
+    cdef bint is_leaving(self, Feed* feed) noexcept
     cdef mark_stale(self, Py_ssize_t alias)
     @cython.locals(captured=CapturedEntity)
     cdef close(self, Feed* feed)

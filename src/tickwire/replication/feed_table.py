@@ -86,6 +86,10 @@ class FeedTable:
         if self.captured[feed.alias] is not captured:
             self.captured[feed.alias], feed.slot, feed.stale = captured, captured.slot, True
 
+    def is_leaving(self, feed: EntityFeed) -> bool:
+        """Whether the client is only to be told that it has gone, and is sent no more state."""
+        return feed.gone != NEVER and not feed.pinned_at
+
     def mark_stale(self, alias: int) -> None:
         self.rows[alias].stale = True
         self.wake(self.rows[alias])

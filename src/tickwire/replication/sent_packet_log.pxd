@@ -4,7 +4,7 @@ cimport cython
 from tickwire.codec cimport intrinsics
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.containers cimport IntList
-from tickwire.replication.capture cimport Capture
+from tickwire.replication.capture cimport Capture, CapturedEntity
 from tickwire.replication.entity_feed cimport Feed, Row
 from tickwire.replication.feed_table cimport FeedTable
 
@@ -27,6 +27,9 @@ cdef class SentPacketLog:
     @cython.locals(tick=i64, ring=i64, first=i64, rows="Row*", at=i64, alias=i64, version=int)
     cdef acknowledge(self, i64 page)
     cdef inline int add_baseline(self, Feed* feed, i64 tick, int version) noexcept
+    cdef int change(self, Feed* feed, CapturedEntity captured, int state, i64 tick) except -1
+    @cython.locals(last=i64, lifetime=i64, brief=bint)
+    cdef int end_rest(self, Feed* feed, CapturedEntity captured) except -1
     @cython.locals(now=i64)
     cdef note(self, i64 tick, i64 id, int version)
     cdef note_drawn(self, i64 tick)

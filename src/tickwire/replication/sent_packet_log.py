@@ -13,7 +13,7 @@ from array import array
 from tickwire.codec import intrinsics
 from tickwire.codec.containers import IntList
 from tickwire.game.history import NEVER
-from tickwire.replication.capture import Capture
+from tickwire.replication.capture import Capture, CapturedEntity
 from tickwire.replication.entity_feed import EntityFeed
 from tickwire.replication.feed_table import FeedTable
 
@@ -105,6 +105,27 @@ class SentPacketLog:
             feed.second_gap = feed.first_gap
             feed.first_gap = min(tick - feed.acked, 1 << 30) if feed.acked >= 0 else 0
             feed.acked = tick
+        return 0
+
+    def change(self, feed: EntityFeed, captured: CapturedEntity, state: int, tick: int) -> int:
+        """Give a feed a new state to send."""
+        self.end_rest(feed, captured)
+        feed.state, feed.changed = state, tick
+        return 0
+
+    def end_rest(self, feed: EntityFeed, captured: CapturedEntity) -> int:
+        """If the entity was at rest, record how long that lasted. Call before `state` changes."""
+        if not feed.rested:
+            return 0
+        feed.rested, feed.first, last = False, feed.state, self._capture.previous_tick
+        self.note(feed.acked, feed.id, feed.state)
+        # A field with a rate only seems to rest, and is guessed better from its real changes.
+        lifetime = self._capture.versions.lifetime
+        brief = captured.resend_ticks and 2 * (last - feed.acked) < lifetime
+        if last > feed.acked and feed.gone == captured.gone == NEVER and not brief:
+            # Naming this as the baseline tells the client when the entity began to move.
+            self.add_baseline(feed, last, feed.state)
+            self.note(last, feed.id, feed.state)
         return 0
 
     def note(self, tick: int, id: int, version: int) -> None:

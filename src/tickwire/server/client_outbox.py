@@ -125,7 +125,7 @@ class ClientOutbox:
             if seat in call.audience and (shows_world or not call.entities):
                 self.calls.add(call)
         self.feeds.choose(self._connection.pacer.congestion.usual_loss > _SOME_LOSS)
-        if self.feeds.has_filtered:
+        if self.feeds.filters.is_used:
             self._large.flush(tick)
         if self.calls.waiting:
             self.calls.flush(tick, is_last)
