@@ -247,9 +247,8 @@ class ClientFeeds:
             fresh = not feed.is_filtered or (captured.gone == tick and not feed.hidden)
             self.filters.filter(feed, captured, last if fresh else 0, tick)
         elif self.table.filtered[feed.alias].is_large:
-            self.filters.fit(
-                feed, captured, tick
-            )  # The record of an entity that is gone has no baseline.
+            # The record of an entity that has gone has no baseline.
+            self.filters.fit(feed, captured, tick)
         if feed.acked < 0:
             self.unacked_since = min(self.unacked_since, feed.opened)
         if not feed.state:
