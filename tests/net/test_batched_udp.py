@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import socket
 import time
 
 import pytest
@@ -101,3 +102,22 @@ def test_a_busy_server_plays_with_either_kind_and_with_a_stream_among_its_client
             clients.extend(stack.enter_context(tw.connect(Busy, address)) for address in some)
             play_until(all_are_heard, *clients, controls=Controls(dx=1))
         assert all(0 < client.stats.rtt < math.inf for client in clients)
+
+
+def test_a_busy_server_reads_on_when_a_flood_has_come_while_it_slept(kind):
+    class Busy(Arena):
+        max_players, tick_rate = 10, 20
+
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(tw.Server(Busy, 0))
+        address = f"udp://127.0.0.1:{server.port}"
+        clients = [stack.enter_context(tw.connect(Busy, address)) for _ in range(10)]
+        play_until(lambda: server.update() is not None and len(server.game.players) == 10, *clients)
+        attacker = stack.enter_context(udp.open_socket(socket.AF_INET))
+        junk = server.stats.junk
+        for _ in range(200):  # This is more than it reads ahead for ten clients.
+            attacker.sendto(b"junk", ("127.0.0.1", server.port))
+        server._nap(server._endpoint.wake_at)
+        time.sleep(0.06)
+        server.update()
+        assert server.stats.junk > junk + 100

@@ -354,3 +354,28 @@ def test_the_first_rewind_of_a_game_with_no_hitboxes_is_as_it_was_drawn(link, fi
     [(time, places)] = rewound.items()
     assert places == pytest.approx(drawn[time], abs=0.002)
     assert len(places) == 80
+
+
+@pytest.mark.parametrize("burst", ["blobs", "teleports"])
+def test_a_burst_of_long_records_after_a_few_short_ones_arrives_whole(burst):
+    class Drone(tw.Entity):
+        x: float = tw.field(step=0.001)
+        note: bytes = b""
+
+        def step(self, dt):
+            self.x += dt
+
+    rng = random.Random(1)
+    sim = Simulation(type("Game", (tw.Game,), {"entities": (Drone,)}), seed=1)
+    client = sim.join(Link())
+    drones = [sim.game.world.spawn(Drone(x=index)) for index in range(400)]
+    sim.run(2)
+    for drone in drones[4:]:
+        if burst == "blobs":
+            drone.note = rng.randbytes(100)
+        else:
+            drone.x = rng.uniform(-1e9, 1e9)
+    sim.run(1)
+    seen = client.view.all(Drone)
+    assert [each.note for each in seen] == [each.note for each in drones]
+    assert [each.x for each in seen] == pytest.approx([each.x for each in drones], abs=0.2)

@@ -42,7 +42,7 @@ cdef class DeltaCoder:
         third=Py_ssize_t, listed=Py_ssize_t, index=Py_ssize_t, moves=i64, row=Py_ssize_t, at=Py_ssize_t, count=Py_ssize_t, quiet=bint,
         is_metered=bint, is_scored=bint, a=i64, b=i64, c=i64,
     )
-    cdef int write_run(self, RangeCoder coder, Versions versions, IntList run, Baselines base, int lead) except -1
+    cdef int write_run(self, RangeCoder coder, Versions versions, IntList run, Baselines base, int lead, i64 limit) except -1
     cdef _meter(self, RangeCoder coder, Py_ssize_t at, int sign)
     @cython.locals(slot=int)
     cdef int _write_blob(self, RangeCoder coder, Versions versions, int version, int baseline, Py_ssize_t at) except -1

@@ -105,15 +105,22 @@ class DeltaCoder:
         rows = intrinsics.unchecked(self._one.items)
         rows[0], rows[1], rows[2], rows[3] = version, base.first, base.second, base.third
         self._one.end = 4
-        return self.write_run(coder, versions, self._one, base, -1)
+        return self.write_run(coder, versions, self._one, base, -1, 0)
 
     def write_run(
-        self, coder: RangeCoder, versions: Versions, run: IntList, base: Baselines, lead: int
+        self,
+        coder: RangeCoder,
+        versions: Versions,
+        run: IntList,
+        base: Baselines,
+        lead: int,
+        limit: int,
     ) -> int:
         """Write several states whose baselines are all of the ticks in `base`.
 
         For each, `run` has its version and then its three baselines. Unless `lead` is -1, each
-        follows a 1 that is coded in that slot.
+        follows a 1 that is coded in that slot. It stops once the coder's size is over `limit`, and
+        returns how many it has written, which is at least one.
         """
         values, plan = intrinsics.unchecked(versions.values), intrinsics.unchecked(self._plan)
         rows, count, is_metered = (
@@ -123,6 +130,11 @@ class DeltaCoder:
         )
         self._take_timing(base)
         for row in range(0, run.end, 4):
+            # No item in the queue takes more than four bytes, nor the coder's range over eight.
+            if intrinsics.seldom(coder.at + 8 + 4 * coder.queued > limit):
+                coder.flush()
+                if row and coder.size() > limit:
+                    return row >> 2
             new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
             quiet, listed = base.count > 1, 0
             for at in range(count):
@@ -146,7 +158,8 @@ class DeltaCoder:
                     self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored, True)
                 if intrinsics.seldom(is_metered):
                     self._meter(coder, at, 1)
-        return coder.flush()
+        coder.flush()
+        return run.end >> 2
 
     def _meter(self, coder: RangeCoder, at: int, sign: int) -> None:
         coder.flush()

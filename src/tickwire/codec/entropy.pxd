@@ -25,7 +25,7 @@ cdef class RangeCoder:
     cdef unsigned char[::1] _output
     cdef bytearray _buffer
     cdef bytes _input
-    cdef Py_ssize_t _at, states, queued
+    cdef Py_ssize_t at, states, queued
     cdef i64[::1] queue
     cpdef write(self)
     cpdef read(self, bytes data)

@@ -64,7 +64,8 @@ class RangeCoder:
         self.write()
 
     def write(self) -> None:
-        self.writing, self._range, self._at, self.queued = True, _TOP, 0, 0
+        self.writing, self._range, self.at, self.queued = True, _TOP, 0, 0
+        """`at` is how many whole bytes have been written or read."""
         self.states = 0
         """How many states of entities have been coded in this packet. `DeltaCoder` counts them."""
         self._low = 0
@@ -72,26 +73,26 @@ class RangeCoder:
 
     def read(self, data: bytes) -> None:
         self.writing, self._range, self._input, self.states = False, _TOP, data, 0
-        self._at, self._low = 7, int.from_bytes(data[:7].ljust(7, b"\0"), "big")
+        self.at, self._low = 7, int.from_bytes(data[:7].ljust(7, b"\0"), "big")
         if self._low == _TOP:
             raise Malformed("outside the coder's range")
 
     def size(self) -> int:
         """An upper bound on the length of `finish()`."""
-        return self._at + (64 - intrinsics.bit_length(self._range) >> 3)
+        return self.at + (64 - intrinsics.bit_length(self._range) >> 3)
 
     def written(self) -> float:
         """How many bits have been written, including the fraction of one."""
-        return 8 * self._at + 56 - log2(self._range)
+        return 8 * self.at + 56 - log2(self._range)
 
     def finish(self) -> bytes:
         """The shortest bytes that, followed by zeros, lie within the range."""
-        count = self.size() - self._at
+        count = self.size() - self.at
         self._low += _TOP >> 8 * count
         self._put_bytes(count)
-        while self._at > 1 and not self._output[self._at - 1]:
-            self._at -= 1
-        return intrinsics.bytes_at(self._buffer, 0, self._at)
+        while self.at > 1 and not self._output[self.at - 1]:
+            self.at -= 1
+        return intrinsics.bytes_at(self._buffer, 0, self.at)
 
     def bit(self, slot: int, bit: int) -> int:
         chance, uses = self.model[slot] >> 4, self.model[slot] & 15
@@ -248,20 +249,20 @@ class RangeCoder:
             self._put_bytes(4)
         self._low, self._range = (self._low & _BOTTOM - 1) << 32, self._range << 32
         if not self.writing:
-            for at in range(self._at, min(self._at + 4, len(self._input))):
+            for at in range(self.at, min(self.at + 4, len(self._input))):
                 byte = self._input[at]
-                self._low |= byte << 8 * (self._at + 3 - at)
-            self._at += 4
+                self._low |= byte << 8 * (self.at + 3 - at)
+            self.at += 4
         return 0
 
     def _put_bytes(self, count: int) -> int:
         """Write the top bytes of `_low`, after adding any carry to the bytes before them."""
-        at, carries = self._at, self._low > _TOP
+        at, carries = self.at, self._low > _TOP
         while carries:
             at -= 1
             self._output[at] = self._output[at] + 1 & 0xFF
             carries = not self._output[at]
         for at in range(count):
-            self._output[self._at + at] = self._low >> 48 - 8 * at & 0xFF
-        self._at += count
+            self._output[self.at + at] = self._low >> 48 - 8 * at & 0xFF
+        self.at += count
         return 0

@@ -2,7 +2,7 @@ cimport cython
 
 from tickwire.codec cimport intrinsics
 
-cdef Py_ssize_t _SOL_SOCKET, _MESSAGES, _MOST_ADDRESSES, _WORD, _INT, _HEADER, _SLOT, _CONTROL_HEADER
+cdef Py_ssize_t _SOL_SOCKET, _SO_TIMESTAMP, _MESSAGES, _MOST_ADDRESSES, _WORD, _INT, _HEADER, _SLOT, _CONTROL_HEADER
 cdef Py_ssize_t _NAME_LENGTH, _CONTROL_LENGTH, _LENGTH, _REMOTE, _LOCAL, _CONTROLS, _DATA, _DATA_BYTES
 cdef double _UNKNOWN
 

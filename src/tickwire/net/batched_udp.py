@@ -126,8 +126,12 @@ class BatchReader:
         end = at + messages.words[index * _HEADER // _WORD + _CONTROL_LENGTH]
         while at + _CONTROL_HEADER <= end:
             length, data = messages.words[at // _WORD], at + _CONTROL_HEADER
-            if messages.ints[(at + _WORD) // _INT] == _SOL_SOCKET:  # It is a `struct timeval`.
-                arrived_at = messages.words[data // _WORD] + messages.words[data // _WORD + 1] / 1e6
+            level = messages.ints[(at + _WORD) // _INT]
+            kind = messages.ints[(at + _WORD) // _INT + 1]
+            if level == _SOL_SOCKET:
+                if kind == _SO_TIMESTAMP:  # It is a `struct timeval`.
+                    seconds = messages.words[data // _WORD]
+                    arrived_at = seconds + messages.words[data // _WORD + 1] / 1e6
             elif self._is_ipv6:  # An `in6_pktinfo` has the address first.
                 for part in range(4):
                     messages.ints[(slot + _LOCAL) // _INT + part] = messages.ints[

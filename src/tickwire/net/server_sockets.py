@@ -55,6 +55,8 @@ class ServerSockets:
         self._precision, self._is_timed = precision, self._udp.time_arrivals()
         buffer_bytes = self.udp_sockets[0].getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self._capacity = buffer_bytes / _QUEUED_BYTES
+        self._is_drained = True
+        """Whether the last `read_ahead` left nothing in the sockets."""
         self._rate = 0.0
         """How many datagrams a second have lately come. It rises at once, and falls slowly."""
         self._read_at = clock(), time.time()
@@ -77,14 +79,13 @@ class ServerSockets:
 
         It reads until nothing is left, a tick is `due`, or another thread wants the game lock.
         """
-        least = self._clock() + _LEAST_READING
-        deadline = max(due, least)
         waiting, self._waiting = self._waiting, []
         if waiting:
             yield waiting
-            if self._read_at[0] >= due:
+            if self._is_drained and self._read_at[0] >= due:
                 return
-        busy = True
+        least = self._clock() + _LEAST_READING
+        deadline, busy = max(due, least), True
         while busy and self._clock() < deadline:
             batches = self._receive_udp(_BATCH)
             yield batches
@@ -101,7 +102,7 @@ class ServerSockets:
 
         It must know when each datagram came, and the system's buffer must not fill.
         """
-        if not self._is_timed or self._relay_socket or self.acceptor:
+        if not (self._is_timed and self._is_drained) or self._relay_socket or self.acceptor:
             return self._precision
         return max(self._capacity / max(self._rate, 1.0), self._precision)
 
@@ -113,6 +114,7 @@ class ServerSockets:
         self._waiting += batches
         self._read_at = self._clock(), time.time()
         count = sum([len(batch) for batch, _ in batches])
+        self._is_drained = count < most
         self._rate = max(count / max(self._read_at[0] - since, self._precision), 0.9 * self._rate)
         return count
 

@@ -77,6 +77,7 @@ cdef class Capture:
     cdef _capture_riders(self, list tables)
     @cython.locals(captured=CapturedEntity, handle=Handle)
     cdef _apply_spawns(self)
+    cdef _forget(self, id)
     cdef int _take_slot(self) except -1
     @cython.locals(captured=CapturedEntity, traits=TypeCapture)
     cpdef CapturedEntity find(self, entity)

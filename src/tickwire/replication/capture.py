@@ -250,6 +250,8 @@ class Capture:
             if captured is not None:
                 self._end(captured)
                 self.gone.append(captured)
+                if captured.id in self.departed:  # It has gone to another zone twice in a moment.
+                    self._forget(captured.id)
                 self.departed[captured.id] = captured
         expired = []
         for captured in self.departed.values():
@@ -257,8 +259,7 @@ class Capture:
                 break
             expired.append(captured.id)
         for id in expired:
-            captured = self.departed.pop(id)
-            self._free_slots.append(captured.slot)
+            self._forget(id)
         for handle in self.store.spawned:
             if handles.row_of(handle) >= 0:
                 captured = CapturedEntity(handle, self._traits[self.store.table_of(handle).index])
@@ -267,6 +268,9 @@ class Capture:
                 self.new.append(captured)
                 captured.slot = self._take_slot()
         self.store.spawned, self.store.despawned = [], []
+
+    def _forget(self, id: int) -> None:
+        self._free_slots.append(self.departed.pop(id).slot)
 
     def _take_slot(self) -> int:
         if self._free_slots:

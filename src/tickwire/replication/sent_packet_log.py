@@ -74,10 +74,11 @@ class SentPacketLog:
 
     def _horizon(self) -> int:
         """Pages and notes from before this tick are not needed."""
-        horizon = self._capture.tick - self._keep
+        horizon: int = self._capture.tick - self._keep
         if self._capture.rewinds:
             return horizon
-        return max(horizon, self._drawn_from + self._capture.rewind_ticks - self._keep)
+        needed: int = self._drawn_from + self._capture.rewind_ticks - self._keep
+        return max(horizon, needed)
 
     def prefetch(self, page: int, size: int) -> None:
         first, oldest = page % len(self._pages), self._start % len(self._pages)

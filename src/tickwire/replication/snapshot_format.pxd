@@ -64,7 +64,7 @@ cdef class SnapshotPacket:
     cdef _unusual(self, EntityRecord record, bint same)
     cdef inline int _take_usual(self, EntityRecord record, i64 skipped) noexcept
     cdef bint may_run(self) except -1
-    cdef int write_run(self) except -1
+    cdef int write_run(self, i64 limit) except -1
     cdef _identity(self, EntityRecord record)
     cdef _baseline_ticks(self, Baselines base)
     cdef int write(self, EntityRecord record) except -1

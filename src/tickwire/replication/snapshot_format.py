@@ -188,14 +188,16 @@ class SnapshotPacket:
         """Whether `write_run` can follow the last record."""
         return self.usual.count == 3 and not (self._has_shared and self._shared_types[self.type])
 
-    def write_run(self) -> int:
-        """Write the records in `run`, as `write` would. Returns the packet's size so far.
+    def write_run(self, limit: int) -> int:
+        """Write the records in `run` as `write` would, until the packet's size is over `limit`.
 
         They have the next aliases, the last record's type, the usual baselines, and no extras.
+        Returns how many were written.
         """
-        self._delta.write_run(self.coder, self._versions, self.run, self.usual, _USUAL)
-        self.alias, self._was_young = self.alias + (self.run.end >> 2), False
-        return self.coder.size()
+        run, usual = self.run, self.usual
+        count = self._delta.write_run(self.coder, self._versions, run, usual, _USUAL, limit)
+        self.alias, self._was_young = self.alias + count, False
+        return count
 
     def head(self, record: EntityRecord | None) -> bool:
         """Code which entity a record is for. False at the end, which a writer marks with None."""

@@ -18,7 +18,7 @@ from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket
 from tickwire.transport.connection cimport Connection
 
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
-cdef int MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL
+cdef int MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL, _LONGEST_RUN
 cdef double _LONGEST_SKIP, _LONGEST_DEBT, _NEAR, _AGEING, _ARRIVING, _REPEATING
 cdef i64 NEVER
 
@@ -61,7 +61,7 @@ cdef class SnapshotSender:
     cdef _pack(self, SnapshotHeader header, SnapshotPart part, i64 sent, i64 most, bint exact)
     @cython.locals(
         own=i64, end=i64, at=i64, alias=i64, affordable=i64, size=i64, longest=i64, left=i64, count=i64,
-        fitting=i64, cost=i64, tick=i64,
+        may_run=bint, cost=i64, tick=i64,
     )
     cdef i64 _write_records(self, SnapshotPart part, i64 sent, i64 most, bint exact) except? 1234567
     @cython.locals(
@@ -70,7 +70,7 @@ cdef class SnapshotSender:
     )
     cdef int _gather_run(self, i64 start, i64 end, i64 tick) except -1
     @cython.locals(rows="Row*", each=int, over=int, at=int)
-    cdef int _share_cost(self, int first, int count, int cost) except -1
+    cdef int _note_run(self, int first, int count, int cost, i64 tick) except -1
     @cython.locals(feed="Feed*")
     cdef int _write_one(self, i64 alias, SnapshotPart part, bint is_own, bint exact) except -1
     @cython.locals(age=i64, longest=i64, left=i64)

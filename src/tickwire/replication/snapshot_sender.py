@@ -35,6 +35,8 @@ _WORTH_SENDING = 3 * _ENVELOPE
 _LONGEST_SKIP = 0.25
 _LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
+_LONGEST_RUN = 128
+"""No more records than this are gathered at once, since the packet may be full after a few."""
 _MAX_RECORDS, _NO_MODEL = snapshot_format.MAX_RECORDS, snapshot_format.NO_MODEL
 
 _NEAR = 0.01
@@ -242,14 +244,11 @@ class SnapshotSender:
             left = MAX_PAYLOAD - size - (0 if at < own else longest + _TRAILER_BYTES)
             if at > sent and (left < 0 or (at > own and size > affordable)):
                 break
-            count = 0
-            if at > sent and at >= own:
-                # A run cannot be cut short, so it is given only the records that will surely fit.
-                fitting = 1 + min(left, affordable - size) // (longest + 1)
-                count = self._gather_run(at - own, min(end, at + fitting) - own, tick)
-            if count:
-                cost = packet.write_run() - size
-                longest = max(longest, self._share_cost(packet.alias + 1 - count, count, cost))
+            may_run = at > sent and at >= own
+            if may_run and self._gather_run(at - own, min(end, at + _LONGEST_RUN) - own, tick):
+                count = packet.write_run(min(size + left, affordable))
+                cost = packet.coder.size() - size
+                longest = max(longest, self._note_run(packet.alias + 1 - count, count, cost, tick))
             else:
                 alias = feeds.own.items[at] if at < own else feeds.due.items[at - own]
                 cost, count = self._write_one(alias, part, at < own, exact) - size, 1
@@ -281,15 +280,15 @@ class SnapshotSender:
                 break
             versions[4 * count], versions[4 * count + 1] = feed.state, feed.first
             versions[4 * count + 2], versions[4 * count + 3] = feed.second, feed.third
-            feed.sent_at, count = tick, count + 1
+            count += 1
         run.end = 4 * count
         return count
 
-    def _share_cost(self, first: int, count: int, cost: int) -> int:
-        """Divide the bytes of a run among its feeds. Returns the largest share."""
+    def _note_run(self, first: int, count: int, cost: int, tick: int) -> int:
+        """Mark a run's feeds as sent, and share its bytes among them. Returns the most for one."""
         each, over, rows = cost // count, cost % count, self._feeds.table.rows
         for at in range(count):
-            rows[first + at].cost = each + (at < over)
+            rows[first + at].cost, rows[first + at].sent_at = each + (at < over), tick
         return each + (over > 0)
 
     def _write_one(self, alias: int, part: SnapshotPart, is_own: bool, exact: bool) -> int:
