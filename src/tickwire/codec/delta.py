@@ -243,7 +243,8 @@ class DeltaCoder:
         guess = parabola if of_parabola < of_line else line
         guess = a if of_hold < min(of_line, of_parabola) else guess
 
-        least = max(expected - _WIDTHS_BELOW, 1)
+        # A parabola wins by missing by much less than the line, whose miss is the expected one.
+        least = max(expected - _WIDTHS_BELOW - 2 * (of_parabola < min(of_line, of_hold)), 1)
         if is_writing:
             is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
             symbol = _write_miss(
