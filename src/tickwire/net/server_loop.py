@@ -283,7 +283,7 @@ class ServerLoop(Closeable, abc.ABC):
         """
         space = self._endpoint.clients * _MOST_WAITING
         while (left := until - self._clock()) > 0 and space > 0:
-            self._sleep(min(left, self._io.longest_nap()))
+            self._sleep(min(left, self._io.longest_nap(space)))
             space -= self._io.read_ahead(space, until)
 
     def start(self) -> Self:

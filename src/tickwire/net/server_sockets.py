@@ -97,14 +97,15 @@ class ServerSockets:
                 deadline = least
         self._read_at = self._clock(), time.time()
 
-    def longest_nap(self) -> float:
+    def longest_nap(self, space: int) -> float:
         """How long a busy server can leave its sockets unread.
 
-        It must know when each datagram came, and the system's buffer must not fill.
+        It must know when each datagram came. Those that come must fit in the system's buffer, and
+        easily in the `space` that is left for reading ahead.
         """
         if not (self._is_timed and self._is_drained) or self._relay_socket or self.acceptor:
             return self._precision
-        return max(self._capacity / max(self._rate, 1.0), self._precision)
+        return max(min(self._capacity, space / 2) / max(self._rate, 1.0), self._precision)
 
     def read_ahead(self, most: int, deadline: float) -> int:
         """Keep what has come for the next `receive`. Returns how many datagrams that is."""

@@ -31,7 +31,13 @@ from tickwire.tools.bench.armies import traffic
 from tickwire.tools.bench.recording import Recording
 from tickwire.tools.cli.common import LinkOption, errors_in_words, fail, read_link
 from tickwire.tools.cli.online import extra
-from tickwire.tools.cli.output import JsonFlag, print_columns, print_result, progress_bar
+from tickwire.tools.cli.output import (
+    JsonFlag,
+    print_columns,
+    print_result,
+    print_table,
+    progress_bar,
+)
 
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 
@@ -209,8 +215,10 @@ def bench_growth(
             progress(len(results) / len(chosen))
     _report(results, {}, as_json)
     if not as_json:
-        headings = "Row", "Times", "N", "10 N", "ms at N (p99)", "At 10 N", "Ratio", "Target"
+        headings = "Row", "N", "10 N", "ms (p99)", "At 10 N", "Ratio", "Target"
         print_columns(headings, [_growth_line(*each) for each in results.items()])
+        typer.echo()
+        print_table({name: growth.ROWS[name].about for name in results})
 
 
 def _growth_line(name: str, result: growth.Growth) -> list[str]:
@@ -218,9 +226,8 @@ def _growth_line(name: str, result: growth.Growth) -> list[str]:
     is_missed = result.target is not None and result.ratio > result.target
     return [
         name,
-        growth.ROWS[name].about,
         *(f"{size:,}" for size in result.sizes),
-        *(f"{mean:.3f} ({p99:.2f})" for mean, p99 in times),
+        *(f"{mean:.3g} ({p99:.2g})" for mean, p99 in times),
         f"{result.ratio:.2f}",
         "" if result.target is None else f"{result.target:g}" + ", missed" * is_missed,
     ]
