@@ -183,8 +183,7 @@ def test_importance_is_a_types_or_an_entitys_and_must_be_positive():
 def test_a_budget_too_small_for_every_snapshot_is_still_kept():
     link = Link(0.05)
     sim, client = cloud(link, tick_rate=60, send_budget=1500, count=40)
-    # Over ten seconds, the link carries 2 to 4% more than a budget as small as this one.
-    assert watch(sim, link, 10)[0] == pytest.approx(1500, rel=0.04)
+    assert watch(sim, link, 10)[0] == pytest.approx(1500, rel=0.02)
     assert ages(sim, client).max() < 10
 
 

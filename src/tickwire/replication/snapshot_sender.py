@@ -153,7 +153,7 @@ class SnapshotSender:
                 self._candidate, self._candidates = part, self._candidates + 1
                 self._candidate_model.copy_from(self._packet.coder.learned)
             connection.send_state(self._payload, part)
-            size = connection.padded(len(self._payload)) + _ENVELOPE
+            size = connection.cost_of(len(self._payload))
             self._credit -= size
             self._room -= size
             sent, parts = sent + self._count, parts + 1

@@ -42,14 +42,15 @@ cdef class Connection:
     cdef object _receipt, _more_states, _unreliable, __weakref__
     cdef double _timeout, _progress_at, _sent_at, _close_again_at, _close_by
     cdef double _read_at, _notice_at, _frame
-    cdef int _close_tries, _noticed_ms, _notices
+    cdef int _close_tries, _noticed_ms, _notices, _more_ack_bytes
     cdef bint _owes_last_ack, _peer_knows_end
     @cython.locals(packet=SentPacket)
     cdef list parts(self)
     cdef prefetch(self)
     cpdef send_state(self, bytes state, receipt)
     cpdef acknowledge_soon(self, double now)
-    cpdef Py_ssize_t padded(self, Py_ssize_t payload) except -1
+    cdef Py_ssize_t cost_of(self, Py_ssize_t state) except -1
+    cdef Py_ssize_t _padded(self, Py_ssize_t payload) except -1
     cpdef double patience(self) noexcept
     cdef _count_backlog(self)
     cdef bytes _packet_with(self, bytes frames, double now)

@@ -107,6 +107,8 @@ class Connection:
         self._frame, self._noticed_ms, self._notices = 0.0, _USUAL_READ_MS, 0
         self._notice = b""
         """A frame for the next packet that has room. It is not sent again."""
+        self._more_ack_bytes = 0
+        """What the last packet spent on acks beyond the first 16, with their framing."""
         self._close_by = float("inf")
         self._close_tries = 0
         self._close_again_at = now
@@ -159,7 +161,11 @@ class Connection:
         self._notice = bytes([framing.COOKIE]) + cookie
         self.acknowledge_soon(now)
 
-    def padded(self, payload: int) -> int:
+    def cost_of(self, state: int) -> int:
+        """The bytes on the wire of a packet with a state of this size, and acks as in the last."""
+        return self._padded(state + self._more_ack_bytes) + _OVERHEAD + _IP_AND_UDP_BYTES
+
+    def _padded(self, payload: int) -> int:
         """The bytes that this much takes in a packet."""
         if not self.pad_to:
             return payload
@@ -417,10 +423,11 @@ class Connection:
         further = self.received_packets.further_bits(
             now, _MAX_PAYLOAD - len(state) - len(frames) - 3
         )
+        self._more_ack_bytes = len(further) + 3 if further else 0
         if further:
             frames = bytes([_MORE_ACKS, len(further)]) + further + frames
         used = len(frames) + (len(frames) > 0) + len(state)
-        spare = self.padded(used) - used
+        spare = self._padded(used) - used
         ack = self.received_packets.ack(now) | (_HAS_FRAMES if frames or spare else 0)
         body = intrinsics.big_endian(ack, _ACK_BYTES)
         if frames or spare:
