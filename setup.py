@@ -21,10 +21,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import Cython
-from Cython.Build import cythonize
+from Cython.Compiler import Options
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
+
+# By default a typed view has room for eight dimensions, and takes 208 bytes of its object. With
+# room for two, the least that Cython allows, it takes 64. Cython reads this as it is imported.
+Options.buffer_max_dims = 2
+from Cython.Build import cythonize  # noqa: E402
 
 CACHE = Path(os.environ.get("TICKWIRE_BUILD_CACHE", "build/compiled"))
 SHARED = "tickwire._cython"

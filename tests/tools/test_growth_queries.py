@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tickwire.tools.bench import growth_queries
@@ -13,4 +14,6 @@ from tickwire.tools.bench import growth_queries
     ],
 )
 def test_a_round_passes_its_own_check_and_is_timed(workload):
-    assert workload(30)() >= 0
+    run = workload(30)
+    assert np.min(run()) >= 0
+    getattr(run, "check", run)()

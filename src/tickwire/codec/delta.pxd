@@ -33,24 +33,33 @@ cdef class DeltaCoder:
     cdef i64 _timing, _ahead, _stretch, _curve
     cdef bint _has_three
     cdef IntList _one
+    cdef tuple _zeros
     cdef int _quiet
     cdef readonly int end_slot
     @cython.locals(rows="long long*")
     cpdef int write(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         values="long long*", plan="long long*", rows="long long*", new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t,
-        third=Py_ssize_t, listed=Py_ssize_t, index=Py_ssize_t, moves=i64, row=Py_ssize_t, at=Py_ssize_t, count=Py_ssize_t, quiet=bint,
-        is_metered=bint, is_scored=bint, a=i64, b=i64, c=i64,
+        third=Py_ssize_t, woken=i64, row=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t, cell=Py_ssize_t,
+        header=i64, differs=i64, value=i64, is_unusual=bint, is_scored=bint, a=i64, b=i64, c=i64,
     )
     cdef int write_run(self, RangeCoder coder, Versions versions, IntList run, Baselines base, int lead, i64 limit) except -1
-    cdef _meter(self, RangeCoder coder, Py_ssize_t at, int sign)
-    @cython.locals(slot=int)
-    cdef int _write_blob(self, RangeCoder coder, Versions versions, int version, int baseline, Py_ssize_t at) except -1
     @cython.locals(
-        at=Py_ssize_t, lane=Lane, slot=int, quiet=bint, value=i64, a=i64, b=i64, c=i64,
-        first=tuple, second=tuple, third=tuple,
+        rows="long long*", layout=Layout, has_changed=bint, new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t,
+        third=Py_ssize_t, at=Py_ssize_t, value=i64, a=i64, b=i64, c=i64, is_blob=bint,
     )
+    cdef bint _write_lanes(
+        self, RangeCoder coder, Versions versions, IntList run, Py_ssize_t row, Baselines base, bint is_scored, bint are_still
+    ) except -1
+    cdef int _meter(self, RangeCoder coder, Py_ssize_t at, int sign) except -1
+    @cython.locals(slot=int, stamp=i64)
+    cdef int _write_blob(self, RangeCoder coder, Versions versions, int version, int baseline, Py_ssize_t at) except -1
+    @cython.locals(at=Py_ssize_t, items=list, is_scored=bint, a=i64, b=i64, c=i64, first=tuple, second=tuple, third=tuple)
     cpdef tuple read(self, RangeCoder coder, Baselines base)
+    @cython.locals(lane=Lane, value=i64)
+    cdef i64 _read_lane(
+        self, RangeCoder coder, Py_ssize_t at, Baselines base, i64 a, i64 b, i64 c, bint is_scored
+    ) except? 1234567
     @cython.locals(age=i64, gap=i64, earlier=i64)
     cdef inline int _take_timing(self, Baselines base) except -1
     @cython.locals(
@@ -63,6 +72,14 @@ cdef class DeltaCoder:
         bint is_writing
     ) except? 1234567
 
+
+@cython.locals(against=i64, symbol=i64)
+cdef inline int _write_small_miss(RangeCoder coder, i64 slot, i64 miss, i64 bend) except -1
+
+@cython.locals(size=int)
+cdef inline int _small_miss(int symbol, i64 bend) noexcept
+
+cdef i64 _code_jump(RangeCoder coder, int slot, i64 period, i64 value, i64 guess, int expected, i64 bend) except? 1234567
 
 @cython.locals(size=i64, width=i64, symbol=i64, count=i64)
 cdef inline int _write_miss(RangeCoder coder, i64 slot, i64 miss, i64 least, i64 bend) except -1

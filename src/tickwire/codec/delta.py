@@ -4,10 +4,11 @@
 For each lane (see `lanes`) the baselines give three guesses (hold, line, parabola) and a context
 that says how the value has been moving. The model keeps score of the guesses in each context, so
 both ends pick the same one without sending the choice, and only the guess's error is coded. Most
-lanes of most entities have been still; one bit says that all of those still are.
+lanes of most entities have been still. They are left until last, where one bit says that all of
+them still are.
 
-A server writes from rows of `Versions` and a client reads into tuples, so there are two loops over
-the lanes. Both call the same function for each lane.
+A server writes from rows of `Versions` and a client reads into tuples, so each has its own loops
+over the lanes. All of them call the same function for each lane.
 
 Everything is integer arithmetic that fits in 64 bits, compiled or not.
 """
@@ -32,20 +33,22 @@ _YOUNG = 3  # It has two baselines.
 _JUMPED = 4  # It is in one of the contexts below, and has missed by more or less than they expect.
 _MOVING = 5
 
-# The contexts of a value that moves in three baselines. Their slots follow those of the others.
-# The first five are by the width of the line's last miss. The sixth is for an erratic value, for
-# which holding would have beaten the line.
+# A value that moves in three baselines has one of six contexts, whose slots follow those above. In
+# the first two it is *steady*: the line's last miss was 0 or 1, which rounding alone can cause. The
+# next three are by the width of that miss. The last is for an erratic value, for which holding
+# would have beaten the line.
 _STEADINESS = [0, 1, 2, 2, 3, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5]
 _SCORES = SYMBOL_SLOTS
-"""After the slots of its symbols, such a context has the recent cost of each of the guesses."""
+"""After the slots of its symbols, an unsteady context has the recent cost of each guess."""
 _MOVING_SLOTS = SYMBOL_SLOTS + 3
 _SCORED_FIRST, _SCORED_EVERY = 8, 8
 """Scoring the guesses takes as long as coding does. So it is done for the first few states of a
 packet, and after that for only some.
 """
 
-# A moving value's miss is a symbol, and then its lower bits. Symbol 0 is no miss, and the last is
-# one that is coded as `_JUMPED`. Between are seven widths round the expected one, by two signs.
+# A moving value's miss is a symbol. Symbol 0 is no miss, and the last is one that is coded as
+# `_JUMPED`. For a steady value, those between are the misses up to 7, by two signs. For any other
+# they are seven widths round the expected one, by two signs, and the miss's lower bits follow.
 _WIDTHS, _WIDTHS_BELOW, _FAR = 7, 3, 15
 
 _STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB = 0, 1, 2, 4
@@ -84,15 +87,14 @@ class DeltaCoder:
         self._quiet, self.end_slot, plan = first_slot, first_slot + 1, []
         for at, lane in enumerate(layout.lanes):
             kind = _STEPS if at in stepping else _kind_of(lane)
-            plan += [self.end_slot, kind, lane.period, 0]
+            plan += [self.end_slot, kind, lane.period, lane.blob]
             slots = (
                 _YOUNG * MISS_SLOTS if kind == _STEPS else _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS
             )
             self.end_slot += BLOB_SLOTS if lane.blob else slots
         self._plan, self._count = array("q", plan or [0]), len(layout.lanes)
-        """The plan has four numbers a lane: its first slot, its kind and its period. In the
-        fourth places, `write_run` lists the lanes of one state that need bits.
-        """
+        """Each lane's plan is its first slot, its kind, its period, and whether it is a blob."""
+        self._zeros: State = (0,) * len(layout.lanes)
         self._one, self._timing = IntList(), 0
         self._ahead = self._stretch = self._curve = 0
         """For the baselines' `_timing`, in 65536ths: what to multiply the last change by for the
@@ -123,11 +125,9 @@ class DeltaCoder:
         returns how many it has written, which is at least one.
         """
         values, plan = intrinsics.unchecked(versions.values), intrinsics.unchecked(self._plan)
-        rows, count, is_metered = (
-            intrinsics.unchecked(run.items),
-            self._count,
-            self.bits is not None,
-        )
+        rows = intrinsics.unchecked(run.items)
+        start, end = self._layout.body_start, self._layout.body_end
+        is_unusual = self.bits is not None or base.count < 2
         self._take_timing(base)
         for row in range(0, run.end, 4):
             # No item in the queue takes more than four bytes, nor the coder's range over eight.
@@ -135,71 +135,106 @@ class DeltaCoder:
                 coder.flush()
                 if row and coder.size() > limit:
                     return row >> 2
-            new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
-            quiet, listed = base.count > 1, 0
-            for at in range(count):
-                a = values[first + at]
-                moves = a ^ values[second + at] | a ^ values[third + at] | plan[4 * at + 1] & _BLOB
-                quiet &= (moves != 0) | (a == values[new + at])
-                plan[4 * listed + 3], listed = at, listed + (moves != 0)
             if lead >= 0:
                 _queue(coder, ~(lead << 1 | 1))
+            new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+            is_scored, header, woken = _count_state(coder), values[new], 0
+            differs = header ^ values[first] | header ^ values[second] | header ^ values[third]
+            if intrinsics.seldom(differs != 0 or is_unusual):
+                woken = self._write_lanes(coder, versions, run, row, base, is_scored, False)
+            else:  # No lane outside the body has changed.
+                for at in range(start, end):
+                    cell = 1 + at - start
+                    value, a = values[new + cell], values[first + cell]
+                    b, c = values[second + cell], values[third + cell]
+                    if intrinsics.seldom(plan[4 * at + 3]):
+                        self._write_blob(coder, versions, new, first, at)
+                    elif a ^ b | a ^ c:
+                        self._code_lane(coder, at, value, base, a, b, c, is_scored, True)
+                    else:
+                        woken |= a ^ value
             if base.count > 1:
-                _queue(coder, ~(self._quiet << 1 | quiet))
-            is_scored = _count_state(coder)
-            for index in range(listed if quiet else count):
-                at = plan[4 * index + 3] if quiet else index
-                if intrinsics.seldom(is_metered):
-                    self._meter(coder, at, -1)
-                a, b, c = values[first + at], values[second + at], values[third + at]
-                if intrinsics.seldom(plan[4 * at + 1] == _BLOB):
-                    self._write_blob(coder, versions, new, first if base.count else 0, at)
-                else:
-                    self._code_lane(coder, at, values[new + at], base, a, b, c, is_scored, True)
-                if intrinsics.seldom(is_metered):
-                    self._meter(coder, at, 1)
+                _queue(coder, ~(self._quiet << 1 | (woken == 0)))
+            if intrinsics.seldom(woken != 0):
+                self._write_lanes(coder, versions, run, row, base, is_scored, True)
         coder.flush()
         return run.end >> 2
 
-    def _meter(self, coder: RangeCoder, at: int, sign: int) -> None:
-        coder.flush()
+    def _write_lanes(
+        self,
+        coder: RangeCoder,
+        versions: Versions,
+        run: IntList,
+        row: int,
+        base: Baselines,
+        is_scored: bool,
+        are_still: bool,
+    ) -> bool:
+        """Of the state at `row` in the run, write the lanes that `are_still` in its baselines, or
+        the others. Returns whether any that it has left out has changed.
+        """
+        rows, layout, has_changed = intrinsics.unchecked(run.items), self._layout, False
+        new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+        for at in range(self._count):
+            value, a = versions.number(layout, new, at), versions.number(layout, first, at)
+            b = versions.number(layout, second, at) if base.count > 1 else a
+            c = versions.number(layout, third, at) if base.count > 2 else b
+            is_blob = self._plan[4 * at + 3] != 0
+            if (base.count > 1 and a == b == c and not is_blob) != are_still:
+                has_changed |= value != a
+                continue
+            self._meter(coder, at, -1)
+            if is_blob:
+                self._write_blob(coder, versions, new, first if base.count else 0, at)
+            else:
+                self._code_lane(coder, at, value, base, a, b, c, is_scored, True)
+            self._meter(coder, at, 1)
+        return has_changed
+
+    def _meter(self, coder: RangeCoder, at: int, sign: int) -> int:
         if self.bits is not None:
+            coder.flush()
             self.bits[at] += sign * coder.written()
+        return 0
 
     def _write_blob(
         self, coder: RangeCoder, versions: Versions, version: int, baseline: int, at: int
     ) -> int:
         """`baseline` is a version, or 0 for none."""
-        slot = self._plan[4 * at]
+        slot, stamp = self._plan[4 * at], versions.number(self._layout, version, at)
         coder.flush()
-        if baseline and versions.values[version + at] == versions.values[baseline + at]:
+        if baseline and stamp == versions.number(self._layout, baseline, at):
             return self._blobs.write_unchanged(coder, slot)
         before = versions.state(self._layout, baseline)[at] if baseline else self._formats[at].blank
         return self._blobs.write(coder, slot, at, before, versions.state(self._layout, version)[at])
 
     def read(self, coder: RangeCoder, base: Baselines) -> State:
-        items: list[Any] = []
-        first, second, third = base.states if base.count else ((), (), ())
-        quiet = base.count > 1 and coder.bit(self._quiet, 0) != 0
-        a = b = c = 0
-        is_scored = _count_state(coder)
+        first, second, third = base.states if base.count else (self._zeros,) * 3
+        items, is_scored = list(first), _count_state(coder)
         self._take_timing(base)
         for at in range(self._count):
-            lane = self._lanes[at]
-            if lane.blob:
-                before = first[at] if first else self._formats[at].blank
-                slot = self._plan[4 * at]
-                items.append(self._blobs.read(coder, slot, self._formats[at], before))
+            if self._plan[4 * at + 3]:
+                before = first[at] if base.count else self._formats[at].blank
+                items[at] = self._blobs.read(coder, self._plan[4 * at], self._formats[at], before)
                 continue
-            if first:
-                a, b, c = first[at], second[at], third[at]
-            value = a
-            if not (quiet and a == b == c):
-                value = self._code_lane(coder, at, 0, base, a, b, c, is_scored, False)
-            if not lane.least <= value <= lane.most:
-                raise Malformed("a value is outside its field's range")
-            items.append(value)
+            a, b, c = first[at], second[at], third[at]
+            if base.count < 2 or not a == b == c:
+                items[at] = self._read_lane(coder, at, base, a, b, c, is_scored)
+        if base.count > 1 and not coder.bit(self._quiet, 0):
+            for at in range(self._count):
+                if not self._plan[4 * at + 3] and first[at] == second[at] == third[at]:
+                    a = first[at]
+                    items[at] = self._read_lane(coder, at, base, a, a, a, is_scored)
         return tuple(items)
+
+    def _read_lane(
+        self, coder: RangeCoder, at: int, base: Baselines, a: int, b: int, c: int, is_scored: bool
+    ) -> int:
+        lane = self._lanes[at]
+        value = self._code_lane(coder, at, 0, base, a, b, c, is_scored, False)
+        if not lane.least <= value <= lane.most:
+            raise Malformed("a value is outside its field's range")
+        return value
 
     def _take_timing(self, base: Baselines) -> int:
         """Work out what is the same for all lanes. Most states have the timing of the last."""
@@ -230,9 +265,22 @@ class DeltaCoder:
         if intrinsics.seldom(not (change and self._has_three)):
             return _code_without_three(coder, slot, period, value, base, a, change, a == b == c)
 
-        # The value is moving, and three baselines show how: hold, line and parabola compete.
-        bend = _limited(change - _scaled(_change(b, c, kind, period), self._stretch))
+        bend = change - _scaled(_change(b, c, kind, period), self._stretch)
         line = a + _scaled(change, self._ahead)
+        is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
+        if -1 <= bend <= 1:
+            symbols = slot + _MOVING * MISS_SLOTS + (bend & 1) * _MOVING_SLOTS
+            if is_writing:
+                symbol = _write_small_miss(coder, symbols, value - line if is_sane else _FAR, bend)
+            else:
+                symbol = coder.symbol(symbols, 0)
+                value = line + _small_miss(symbol, bend)
+            if intrinsics.seldom(symbol == _FAR):
+                return _code_jump(coder, slot, period, value, line, _WIDTHS_BELOW + 1, bend)
+            return value
+
+        # The value is not steady, so hold, line and parabola compete.
+        bend = _limited(bend)
         parabola = line + _scaled(bend, self._curve)
         expected = intrinsics.bit_length(min(abs(bend), abs(change)))
         context = _STEADINESS[min(expected, 7) + 8 * (abs(bend) > abs(change))]
@@ -246,7 +294,6 @@ class DeltaCoder:
         # A parabola wins by missing by much less than the line, whose miss is the expected one.
         least = max(expected - _WIDTHS_BELOW - 2 * (of_parabola < min(of_line, of_hold)), 1)
         if is_writing:
-            is_sane = kind == _TRENDS or -_MAX_VALUE < value < _MAX_VALUE
             symbol = _write_miss(
                 coder, symbols, value - guess if is_sane else _MAX_VALUE, least, bend
             )
@@ -254,14 +301,33 @@ class DeltaCoder:
             symbol = coder.symbol(symbols, 0)
             value = guess + _read_miss(coder, symbol, least, bend)
         if intrinsics.seldom(symbol == _FAR):
-            coder.flush()
-            slot += _JUMPED * MISS_SLOTS
-            value = coder.miss(slot, period, value, guess, max(expected, 1), bend < 0)
+            value = _code_jump(coder, slot, period, value, guess, expected, bend)
         if intrinsics.seldom(is_scored):
             model[scores] = _scored(of_line, _change(value, line, kind, period))
             model[scores + 1] = _scored(of_parabola, _change(value, parabola, kind, period))
             model[scores + 2] = _scored(of_hold, _change(value, a, kind, period))
         return value
+
+
+def _write_small_miss(coder: RangeCoder, slot: int, miss: int, bend: int) -> int:
+    """Returns its symbol, which is odd if it goes the way that the path has been bending."""
+    against = miss if bend < 0 else -miss
+    symbol = min(2 * against ^ against >> 63, _FAR)
+    _queue(coder, slot << 32 | symbol << 24)
+    return symbol
+
+
+def _small_miss(symbol: int, bend: int) -> int:
+    size = symbol + 1 >> 1
+    return size if (symbol & 1) != (bend < 0) else -size
+
+
+def _code_jump(
+    coder: RangeCoder, slot: int, period: int, value: int, guess: int, expected: int, bend: int
+) -> int:
+    """Code a moving value whose miss no symbol stands for."""
+    coder.flush()
+    return coder.miss(slot + _JUMPED * MISS_SLOTS, period, value, guess, expected, bend < 0)
 
 
 def _write_miss(coder: RangeCoder, slot: int, miss: int, least: int, bend: int) -> int:
@@ -280,7 +346,7 @@ def _write_miss(coder: RangeCoder, slot: int, miss: int, least: int, bend: int) 
         coder.symbol(slot, symbol)
         coder.bits(count, size)
     else:
-        _queue(coder, slot << 32 | symbol << 24 | count << 16 | size & (1 << count) - 1)
+        _queue(coder, slot << 32 | symbol << 24 | 32 + count << 16 | size & (1 << count) - 1)
     return symbol
 
 

@@ -33,10 +33,12 @@ cdef class RangeCoder:
     cpdef double written(self) except -1
     @cython.locals(count=Py_ssize_t)
     cpdef bytes finish(self)
-    @cython.locals(bound=u64, chance=int, uses=int, pace=int)
     cdef inline int bit(self, Py_ssize_t slot, int bit) except -1
+    cdef int symbol(self, Py_ssize_t slot, int symbol) except -1
+    @cython.locals(bound=u64, chance=int, uses=int, pace=int)
+    cdef inline int _bit(self, Py_ssize_t slot, int bit, bint is_writing) except -1
     @cython.locals(model="unsigned short*", uses=int, at=int, part=u64, found=i64, start=int, end=int)
-    cdef inline int symbol(self, Py_ssize_t slot, int symbol) except -1
+    cdef inline int _symbol(self, Py_ssize_t slot, int symbol, bint is_writing) except -1
     @cython.locals(queue="long long*", count=Py_ssize_t, at=Py_ssize_t, item=i64)
     cdef int flush(self) except -1
     @cython.locals(result=u64, part=int)
@@ -58,8 +60,8 @@ cdef class RangeCoder:
     @cython.locals(top=i64)
     cdef i64 _of_width(self, int width, i64 value) except? 1234567
     @cython.locals(part=u64)
-    cdef inline int _uniform(self, int count, int value) except -1
-    cdef inline int _narrow(self, u64 start, u64 length) except -1
+    cdef inline int _uniform(self, int count, int value, bint is_writing) except -1
+    cdef inline int _narrow(self, u64 start, u64 length, bint is_writing) except -1
     @cython.locals(at=Py_ssize_t, byte=u64)
     cdef int _widen(self) except -1
     @cython.locals(at=Py_ssize_t, carries=bint)

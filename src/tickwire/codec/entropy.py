@@ -58,8 +58,8 @@ class RangeCoder:
         self.model = self.learned.slots
         self._output = self._buffer = bytearray(_MOST_BYTES)
         self.queue, self.queued = array("q", [0]) * MOST_QUEUED, 0
-        """An item is `~(slot << 1 | bit)`, or else a symbol and up to 16 unmodelled bits after it:
-        `slot << 32 | symbol << 24 | count << 16 | bits`.
+        """An item is `~(slot << 1 | bit)`, or else a symbol: `slot << 32 | symbol << 24`. For up
+        to 16 unmodelled bits after that, add `(32 + count) << 16 | bits`.
         """
         self.write()
 
@@ -95,17 +95,25 @@ class RangeCoder:
         return intrinsics.bytes_at(self._buffer, 0, self.at)
 
     def bit(self, slot: int, bit: int) -> int:
+        return self._bit(slot, bit, self.writing)
+
+    def symbol(self, slot: int, symbol: int) -> int:
+        return self._symbol(slot, symbol, self.writing)
+
+    # The methods that are given `is_writing` are compiled into `flush` with no test of it.
+
+    def _bit(self, slot: int, bit: int, is_writing: bool) -> int:
         chance, uses = self.model[slot] >> 4, self.model[slot] & 15
         bound = (self._range >> 12) * chance
-        if not self.writing:
+        if not is_writing:
             bit = self._low >= bound
         pace = intrinsics.bit_length(uses + 1)
         chance = chance - (chance >> pace) if bit else chance + ((4096 - chance) >> pace)
         self.model[slot] = chance << 4 | (uses + (uses < 15))
-        self._narrow(bound if bit else 0, self._range - bound if bit else bound)
+        self._narrow(bound if bit else 0, self._range - bound if bit else bound, is_writing)
         return bit
 
-    def symbol(self, slot: int, symbol: int) -> int:
+    def _symbol(self, slot: int, symbol: int, is_writing: bool) -> int:
         """Each symbol has one more than its frequency in 32768ths, so that none is impossible."""
         model = intrinsics.slots_at(self.model, slot, 18)
         uses, part = model[slot + 17], self._range >> 15
@@ -114,7 +122,7 @@ class RangeCoder:
                 model[slot + at] = intrinsics.CERTAIN * at >> 4
             uses &= 0xFF
             model[slot + 17] = uses + 1
-        if not self.writing:
+        if not is_writing:
             symbol, found = 0, self._low // part
             if found >> 15:
                 raise Malformed("outside the coder's range")
@@ -122,7 +130,7 @@ class RangeCoder:
                 symbol += 1
         start, end = model[slot + symbol], model[slot + symbol + 1]
         intrinsics.adapt(model, slot, symbol, intrinsics.bit_length(uses + 4) - 1)
-        self._narrow(part * (start + symbol), part * (end - start + 1))
+        self._narrow(part * (start + symbol), part * (end - start + 1), is_writing)
         return symbol
 
     def flush(self) -> int:
@@ -131,10 +139,11 @@ class RangeCoder:
         for at in range(count):
             item = queue[at]
             if item < 0:
-                self.bit(~item >> 1, ~item & 1)
+                self._bit(~item >> 1, ~item & 1, True)
             else:
-                self.symbol(item >> 32, item >> 24 & 15)
-                self._uniform(item >> 16 & 31, item & 0xFFFF)
+                self._symbol(item >> 32, item >> 24 & 15, True)
+                if item & 1 << 21:
+                    self._uniform(item >> 16 & 31, item & 0xFFFF, True)
         return 0
 
     def bits(self, count: int, value: int) -> int:
@@ -143,14 +152,15 @@ class RangeCoder:
         while count > 0:
             part = min(count, 16)
             count -= part
-            result = result << part | self._uniform(part, value >> count & (1 << part) - 1)
+            result <<= part
+            result |= self._uniform(part, value >> count & (1 << part) - 1, self.writing)
         return result
 
     def plain(self, value: int) -> int:
         """Code a number below 2**62, unmodelled: its width in unary, then its lower bits."""
         wanted = intrinsics.bit_length(value)
         width = 0
-        while self._uniform(1, width < wanted):
+        while self._uniform(1, width < wanted, self.writing):
             width += 1
             if width > 62:
                 raise Malformed("a number is too wide")
@@ -228,18 +238,18 @@ class RangeCoder:
         top = 1
         return top << (width - 1) | self.bits(width - 1, value)
 
-    def _uniform(self, count: int, value: int) -> int:
+    def _uniform(self, count: int, value: int, is_writing: bool) -> int:
         """Narrow the range to one of 2**count equal parts."""
         part = self._range >> count
-        if not self.writing:
+        if not is_writing:
             value = self._low // part
             if value >> count:
                 raise Malformed("outside the coder's range")
-        self._narrow(part * value, part)
+        self._narrow(part * value, part, is_writing)
         return value
 
-    def _narrow(self, start: int, length: int) -> int:
-        self._low = self._low + start if self.writing else self._low - start
+    def _narrow(self, start: int, length: int, is_writing: bool) -> int:
+        self._low = self._low + start if is_writing else self._low - start
         self._range = length
         return self._widen() if intrinsics.seldom(length < _BOTTOM) else 0
 

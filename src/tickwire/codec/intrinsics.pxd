@@ -76,8 +76,8 @@ cdef inline void prefetch_floats(double[::1] items, Py_ssize_t end) noexcept:
     prefetch_bytes(<char*>&items[0], 0, 8 * min(end, items.shape[0]))
 
 
-cdef inline void prefetch_slots(unsigned short[::1] items) noexcept:
-    prefetch_bytes(<char*>&items[0], 0, 2 * items.shape[0])
+cdef inline void prefetch_slots(unsigned short[::1] items, Py_ssize_t end) noexcept:
+    prefetch_bytes(<char*>&items[0], 0, 2 * min(end, items.shape[0]))
 
 
 cdef inline void prefetch_list(list items) noexcept:
@@ -98,6 +98,14 @@ cdef inline bytes big_endian(unsigned long long value, int count):
     for at in range(8):
         data[at] = <char>(value >> 56 - 8 * at)
     return PyBytes_FromStringAndSize(&data[8 - count], count)
+
+
+cdef inline bytes nonce_bytes(unsigned long long value):
+    cdef char[12] data
+    cdef int at
+    for at in range(12):
+        data[at] = 0 if at < 4 else <char>(value >> 8 * (at - 4))
+    return PyBytes_FromStringAndSize(data, 12)
 
 
 cdef inline bytes bytes_at(bytearray buffer, Py_ssize_t start, Py_ssize_t count):

@@ -46,8 +46,8 @@ def prefetch_floats(items: Any, end: int) -> None:
     """As `prefetch`, for the start of an array of floats."""
 
 
-def prefetch_slots(items: Any) -> None:
-    """As `prefetch`, for a whole array of 16-bit integers."""
+def prefetch_slots(items: Any, end: int) -> None:
+    """As `prefetch`, for the start of an array of 16-bit integers."""
 
 
 def prefetch_list(items: list[Any]) -> None:
@@ -62,6 +62,11 @@ def copy_items(source: Any, target: Any) -> None:
 def big_endian(value: int, count: int) -> bytes:
     """A number that is not negative, and fits, in up to 8 bytes."""
     return value.to_bytes(count)
+
+
+def nonce_bytes(value: int) -> bytes:
+    """Four zero bytes, and then an unsigned number in eight, lowest first."""
+    return (value << 32).to_bytes(12, "little")
 
 
 def bytes_at(buffer: bytearray, start: int, count: int) -> bytes:

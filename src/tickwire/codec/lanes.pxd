@@ -30,6 +30,7 @@ cdef class RealLane(Lane):
 @cython.final
 cdef class Layout:
     cdef readonly list lanes, blobs
+    cdef readonly Py_ssize_t body_start, body_end
     cdef readonly dict reals, gliding
     cdef dict _gliding_reals
     cdef list _rotations, _discrete, _gliding_ints

@@ -126,8 +126,14 @@ class RealLane(Lane):
 class Layout:
     """The lanes of one type, and the operations on its states."""
 
-    def __init__(self, lanes: Sequence[Lane], rotations: Sequence[int] = ()) -> None:
-        """`rotations` gives the first lane of each quaternion."""
+    def __init__(
+        self, lanes: Sequence[Lane], rotations: Sequence[int] = (), body: range | None = None
+    ) -> None:
+        """`rotations` gives the first lane of each quaternion. The lanes before and after the
+        `body` are numbers that seldom change, which lets `Versions` store them less often.
+        """
+        body = range(len(lanes)) if body is None else body
+        self.body_start, self.body_end = body.start, body.stop
         self.lanes = list(lanes)
         self.reals = {at: lane for at, lane in enumerate(lanes) if isinstance(lane, RealLane)}
         self.blobs = [at for at, lane in enumerate(lanes) if lane.blob]

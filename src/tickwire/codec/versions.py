@@ -5,8 +5,10 @@ A server goes over thousands of states for each snapshot, with caches that have 
 last. Tuples would be scattered over the heap; rows made in one snapshot lie side by side.
 
 A *version* is one state of one entity, named by the offset of its row. Zero is no version. A row
-holds an integer for each lane, and just before it is the entity's id. A blob's integer is a stamp:
-two versions with the same stamp have the same blob.
+holds the offset of a *header*, and then an integer for each lane of its layout's body. The header
+is another row, with the entity's id and the other lanes. Those seldom change, so an entity's
+versions share a header until one does. A blob's integer is a stamp: two versions with the same
+stamp have the same blob.
 
 Nothing counts references. A version is *retired* when a newer one replaces it, and its row may be
 reused `lifetime` ticks later, so whoever holds a version must know its age.
@@ -18,9 +20,10 @@ from typing import Any
 import numpy as np
 
 from tickwire.codec.buffers import view_of
-from tickwire.codec.lanes import Layout, State
+from tickwire.codec.lanes import Lane, Layout, State
 
 _LARGE = 1 << 22
+_MOST_LANES, _HEADER_LANES = 512, 3
 
 
 class RetiredVersions:
@@ -36,8 +39,10 @@ class FreeList:
     """The retired versions of one layout, oldest first, whose rows wait to be reused."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.width = 1 + len(layout.lanes)
+        body = layout.body_end - layout.body_start
+        if len(layout.lanes) > min(body + _HEADER_LANES, _MOST_LANES):
+            raise ValueError("a layout has too many lanes")
+        self.layout, self.width = layout, 1 + body
         self.filling = self.emptying = RetiredVersions(-1, 8)
         self.waiting: deque[RetiredVersions] = deque()
         self.spare: RetiredVersions | None = None
@@ -50,10 +55,11 @@ class Versions:
     def __init__(self, lifetime: int) -> None:
         self.lifetime = lifetime
         self.tick = 0
-        self.draft: Any = view_of(np.zeros(256, np.int64))
+        self.draft: Any = view_of(np.zeros(_MOST_LANES, np.int64))
         """Where the caller of `revise_numbers` puts the new state."""
         self._used = 1
         self._stamps = 0
+        self._headers = FreeList(Layout([Lane(0, 0)] * _HEADER_LANES))
         self._states: dict[int, State] = {}
         """The whole state, as a tuple, of each row that has blobs."""
         self._make_array(256)
@@ -65,60 +71,81 @@ class Versions:
         """Where `values` is in memory, so that rows can be prefetched."""
 
     def id(self, version: int) -> int:
-        id: int = self.values[version - 1]
+        id: int = self.values[self.values[version]]
         return id
+
+    def number(self, layout: Layout, version: int, at: int) -> int:
+        """The integer of one lane."""
+        start, end = layout.body_start, layout.body_end
+        if start <= at < end:
+            offset = version + 1 + at - start
+        else:
+            offset = self.values[version] + 1 + (at if at < start else start + at - end)
+        number: int = self.values[offset]
+        return number
 
     def state(self, layout: Layout, version: int) -> State:
         if layout.blobs:
             return self._states[version]
-        return tuple([self.values[version + at] for at in range(len(layout.lanes))])
+        return tuple([self.number(layout, version, at) for at in range(len(layout.lanes))])
 
     def revise(self, free_list: FreeList, old: int, id: int, state: State) -> int:
         """Returns `old` if it has this state already. If not, retires it and makes a new one."""
         layout = free_list.layout
-        if old and self._holds(layout, old, state):
-            return old
-        version = self._allocate(free_list, id)
-        before = self.state(layout, old) if old and layout.blobs else None
-        for at in range(len(state)):
+        before = self._states[old] if old and layout.blobs else None
+        for at in range(len(layout.lanes)):
             lane = layout.lanes[at]
             if not lane.blob:
-                self.values[version + at] = state[at]
-            elif before is not None and before[at] == state[at]:
-                self.values[version + at] = self.values[old + at]
+                self.draft[at] = state[at]
+            elif before is not None and (before[at] is state[at] or before[at] == state[at]):
+                self.draft[at] = self.number(layout, old, at)
             else:
                 self._stamps += 1
-                self.values[version + at] = self._stamps
-        if layout.blobs:
+                self.draft[at] = self._stamps
+        version = self.revise_numbers(free_list, old, id)
+        if layout.blobs and version != old:
             self._states[version] = state
-        if old:
-            self.retire(free_list, old)
         return version
 
     def revise_numbers(self, free_list: FreeList, old: int, id: int) -> int:
         """As `revise`, for a state with no blobs that has been put in `draft`."""
-        count, same = len(free_list.layout.lanes), old != 0
-        for at in range(count if old else 0):
-            same &= self.draft[at] == self.values[old + at]
-        if same:
+        layout, header = free_list.layout, self.values[old]
+        start, end, count = layout.body_start, layout.body_end, len(layout.lanes)
+        has_header = self._has(header + 1, 0, start) and self._has(header + 1 + start, end, count)
+        if not (old and has_header):
+            if old:
+                self._retire_row(self._headers, header)
+            header = self._free_row(self._headers)
+            self.values[header] = id
+            self._put(header + 1, 0, start)
+            self._put(header + 1 + start, end, count)
+        elif self._has(old + 1, start, end):
             return old
-        version = self._allocate(free_list, id)
-        for at in range(count):
-            self.values[version + at] = self.draft[at]
+        version = self._free_row(free_list)
+        self.values[version] = header
+        self._put(version + 1, start, end)
         if old:
-            self.retire(free_list, old)
+            self._retire_row(free_list, old)
         return version
 
-    def _holds(self, layout: Layout, version: int, state: State) -> bool:
-        if layout.blobs:
-            return self.state(layout, version) == state
-        for at in range(len(state)):
-            value = state[at]
-            if value != self.values[version + at]:
-                return False
-        return True
+    def _has(self, offset: int, start: int, end: int) -> bool:
+        """Whether these lanes of the draft are at that offset."""
+        difference = 0
+        for at in range(start, end):
+            difference |= self.draft[at] ^ self.values[offset + at - start]
+        return not difference
+
+    def _put(self, offset: int, start: int, end: int) -> int:
+        for at in range(start, end):
+            self.values[offset + at - start] = self.draft[at]
+        return 0
 
     def retire(self, free_list: FreeList, version: int) -> None:
+        """Retire a version that no newer one replaces."""
+        self._retire_row(self._headers, self.values[version])
+        self._retire_row(free_list, version)
+
+    def _retire_row(self, free_list: FreeList, version: int) -> int:
         batch = free_list.filling
         if batch.tick != self.tick:
             if free_list.spare is None:
@@ -132,11 +159,7 @@ class Versions:
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
         batch.versions[batch.count] = version
         batch.count += 1
-
-    def _allocate(self, free_list: FreeList, id: int) -> int:
-        version = self._free_row(free_list)
-        self.values[version - 1] = id
-        return version
+        return 0
 
     def _free_row(self, free_list: FreeList) -> int:
         batch = free_list.emptying
@@ -150,9 +173,9 @@ class Versions:
             version: int = batch.versions[batch.reused - 1]
             return version
         version, self._used = self._used, self._used + free_list.width
-        if self._used + 8 > len(self.values):  # A prefetch may read a little past the last row.
+        if self._used > len(self.values):
             # Pages cost nothing until they are used, while the heap may keep each old array.
             values = np.asarray(self.values)
             self._make_array((8 if self._used < _LARGE else 2) * self._used)
-            np.asarray(self.values)[: version - 1] = values[: version - 1]
+            np.asarray(self.values)[:version] = values[:version]
         return version

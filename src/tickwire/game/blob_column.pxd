@@ -1,7 +1,8 @@
 # setup.py: -O2
 cimport cython
 
-from tickwire.game.columns cimport Column, WrittenRows
+from tickwire.game.columns cimport Column
+from tickwire.game.written_rows cimport WrittenRows
 from tickwire.game.schema.list_audit cimport Audit
 
 cdef int _WRITE, _POLLS_PER_CHECK

@@ -8,7 +8,7 @@ instead, from when its field is read or written until the game no longer holds i
 from typing import Any
 
 from tickwire.codec.lanes import State
-from tickwire.game.columns import Column, WrittenRows
+from tickwire.game.columns import Column
 from tickwire.game.referrers import ReferrerIndex
 from tickwire.game.schema.composite import may_update
 from tickwire.game.schema.exact_blobs import exact_blob
@@ -16,6 +16,7 @@ from tickwire.game.schema.held_values import audit_wholly, is_held
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit
 from tickwire.game.schema.text_kinds import Text
+from tickwire.game.written_rows import WrittenRows
 
 _WRITE = int(Access.WRITE)
 _POLLS_PER_CHECK = 16

@@ -25,70 +25,12 @@ from tickwire.game.moved_rows import MovedRows
 from tickwire.game.schema.choice_kinds import Bool, EnumKind
 from tickwire.game.schema.kinds import FieldKind, IdResolver
 from tickwire.game.schema.number_kinds import Float, Int, Rotation
+from tickwire.game.written_rows import WrittenRows
 
 _MINUS_SMALL, _SMALL = -(1 << 53), 1 << 53
 """An int between these fits a C integer, and is exactly a float."""
-_UNWRITTEN, _WRITTEN, _CHANGED = 0, 1, 2
-_SORTED_SHARE = 16
-"""If more than one row in so many has changed, a pass over all rows is quicker than a sort."""
 _EXPOSED_TICKS = 8
 """A column stays exposed for at least this long, since a game that asks once will ask again."""
-
-
-class WrittenRows:
-    """The rows of one table that have been written to since its changes were last taken."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        """How many of `rows` are in use."""
-        self.columns = 0
-        """The `bit` of each column that has been written to."""
-        self._resize(np.zeros(0, np.uint8))
-
-    def _resize(self, states: Any) -> None:
-        self._state_array, self._row_array = states, np.zeros(len(states), np.intp)
-        self.marked: Any = view_of(np.zeros(len(states), np.intp))
-        self._states: Any = view_of(states)
-        self.rows: Any = view_of(self._row_array)
-
-    def add(self, row: int, column_bit: int) -> int:
-        self.columns |= column_bit
-        if self._states[row] == _UNWRITTEN:
-            self._states[row], self.rows[self.count] = _WRITTEN, row
-            self.count += 1
-        return 0
-
-    def mark(self, row: int) -> int:
-        """Note that a row has been found to differ from the last snapshot."""
-        self._states[row] = _CHANGED
-        return 0
-
-    def take_marked(self, length: int, everywhere: bool) -> int:
-        """Put the marked rows at the start of `marked`, in order, and return how many there are.
-
-        No row then counts as written. `length` is that of the table, and `everywhere` says that
-        rows which were not written may have been marked.
-        """
-        rows, states, marked, found = self.rows, self._states, self.marked, 0
-        is_dense = everywhere or self.count * _SORTED_SHARE > length
-        if self.count > 1 and not is_dense:
-            self._row_array[: self.count].sort()
-        for at in range(length if is_dense else self.count):
-            row = at if is_dense else rows[at]
-            if states[row] == _CHANGED:
-                marked[found] = row
-                found += 1
-            states[row] = _UNWRITTEN
-        self.count = self.columns = 0
-        return found
-
-    def rearrange(self, rows: Any, capacity: int) -> None:
-        """Follow the table, which keeps these rows in this order."""
-        states = np.zeros(capacity, np.uint8)
-        states[: len(rows)] = self._state_array[rows]
-        self._resize(states)
-        written = states.nonzero()[0]
-        self.count, self._row_array[: len(written)] = len(written), written
 
 
 class Column:
@@ -267,12 +209,11 @@ class FloatColumn(Column):
         return self._lane.steps(self.values[row])
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
-        values, seen, written = self.values, self._seen, self.written
         for at in range(count):
-            row = at if everywhere else written.rows[at]
-            if values[row] != seen[row]:
-                seen[row] = values[row]
-                written.mark(row)
+            row = at if everywhere else self.written.rows[at]
+            if self.values[row] != self._seen[row]:
+                self._seen[row] = self.values[row]
+                self.written.mark(row)
 
     def audit(self, start: int, end: int) -> list[tuple[int, Any]]:
         values, good, low, high, found = self.values, self._good, self.low, self.high, []
@@ -365,12 +306,11 @@ class IntColumn(Column):
         self.put_cell(row, state[at])
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
-        values, seen, written = self.values, self._seen, self.written
         for at in range(count):
-            row = at if everywhere else written.rows[at]
-            if values[row] != seen[row]:
-                seen[row] = values[row]
-                written.mark(row)
+            row = at if everywhere else self.written.rows[at]
+            if self.values[row] != self._seen[row]:
+                self._seen[row] = self.values[row]
+                self.written.mark(row)
 
 
 class CarrierColumn(IntColumn):
@@ -484,12 +424,11 @@ class BoolColumn(Column):
         items.append(self._values[row] != 0)
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
-        values, seen, written = self._values, self._seen, self.written
         for at in range(count):
-            row = at if everywhere else written.rows[at]
-            if values[row] != seen[row]:
-                seen[row] = values[row]
-                written.mark(row)
+            row = at if everywhere else self.written.rows[at]
+            if self._values[row] != self._seen[row]:
+                self._seen[row] = self._values[row]
+                self.written.mark(row)
 
 
 class RotationColumn(Column):
@@ -516,13 +455,12 @@ class RotationColumn(Column):
         self._seen: Any = view_of(self.seen.reshape(-1))
 
     def mark_changes(self, count: int, everywhere: bool) -> None:
-        values, seen, written = self._values, self._seen, self.written
         for at in range(count):
-            row = at if everywhere else written.rows[at]
+            row = at if everywhere else self.written.rows[at]
             for cell in range(4 * row, 4 * row + 4):
-                if values[cell] != seen[cell]:
-                    seen[cell] = values[cell]
-                    written.mark(row)
+                if self._values[cell] != self._seen[cell]:
+                    self._seen[cell] = self._values[cell]
+                    self.written.mark(row)
 
     def valid(self, cells: Any) -> Any:
         with np.errstate(all="ignore"):

@@ -1,8 +1,9 @@
 cimport cython
 
 from tickwire.game.blob_column cimport BlobColumn
-from tickwire.game.columns cimport CarrierColumn, Column, IntColumn, WrittenRows
+from tickwire.game.columns cimport CarrierColumn, Column, IntColumn
 from tickwire.game.handles cimport Handle, StoragePlace
+from tickwire.game.written_rows cimport WrittenRows
 
 cdef Py_ssize_t _FEW_HOLES
 

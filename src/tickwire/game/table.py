@@ -18,12 +18,13 @@ import numpy as np
 
 from tickwire.codec.lanes import State
 from tickwire.game.blob_column import BlobColumn, CollectionReferences
-from tickwire.game.columns import CarrierColumn, Column, IntColumn, WrittenRows, column_for
+from tickwire.game.columns import CarrierColumn, Column, IntColumn, column_for
 from tickwire.game.handles import Handle, StoragePlace, id_of
 from tickwire.game.pose_converter import PoseConverter
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import OWNER, ClassShape
+from tickwire.game.written_rows import WrittenRows
 
 _FEW_HOLES = 64
 """So many holes are never worth tidying away."""

@@ -139,7 +139,7 @@ class AckedTrack(Track):
             steps: int = self.states[entry][lane]
         else:
             version = self._version_at(entry - len(self.ticks))
-            steps = self._versions.values[version + lane]
+            steps = self._versions.number(self.layout, version, lane)
         return steps
 
 

@@ -75,6 +75,3 @@ cdef class ClientFeeds:
     cdef int _retire(self, Feed* feed) except -1
     @cython.locals(alias=Py_ssize_t)
     cpdef close(self)
-
-
-cdef inline void _prefetch_version(i64 address) noexcept

@@ -139,8 +139,8 @@ class ClientFeeds:
         self._lossy, self.is_own_held, self.cost = lossy, False, 0
         self.unacked_since = self.unready_since = NEVER
         table, due, tick = self.table, self.due, self._capture.tick
-        if self.filters.is_used:
-            for id, rider in self.filters.state_filter.on_hidden_carriers.items():
+        if self.filters.is_used and self.filters.on_hidden_carriers:
+            for id, rider in self.filters.on_hidden_carriers.items():
                 if rider.captured_at == tick:
                     self._mark_stale(id)
         self.own.clear()
@@ -169,10 +169,10 @@ class ClientFeeds:
         values, rows = self._capture.versions.address, self.table.rows
         for at in range(self.due.end):
             feed = rows[self.due.items[at]]
-            _prefetch_version(values + 8 * feed.state)
-            _prefetch_version(values + 8 * feed.first)
-            _prefetch_version(values + 8 * feed.second)
-            _prefetch_version(values + 8 * feed.third)
+            intrinsics.prefetch(values + 8 * feed.state)
+            intrinsics.prefetch(values + 8 * feed.first)
+            intrinsics.prefetch(values + 8 * feed.second)
+            intrinsics.prefetch(values + 8 * feed.third)
 
     def _consider(self, feed: EntityFeed, captured: CapturedEntity, tick: int) -> int:
         owned, feed.is_plain = captured.owner == self._player, False
@@ -279,7 +279,7 @@ class ClientFeeds:
         """A guess at the bytes of a record with no baseline."""
         layout, cost = captured.traits.free_list.layout, 2
         for at in range(len(layout.lanes)):
-            cost += 2 * (self._capture.versions.values[version + at] != 0)
+            cost += 2 * (self._capture.versions.number(layout, version, at) != 0)
         for at in layout.blobs:  # Each one's stamp has been counted as a number.
             cost += min(len(self._capture.state(captured, version)[at]), MAX_SHARED) - 2
         return cost
@@ -366,9 +366,3 @@ class ClientFeeds:
         for alias in range(len(self.table.captured)):
             if self.table.rows[alias].opened != NEVER:
                 self._retire(self.table.rows[alias])
-
-
-def _prefetch_version(address: int) -> None:
-    """Load its first five lanes, which may lie in two cache lines. `Versions` leaves room to."""
-    intrinsics.prefetch(address)
-    intrinsics.prefetch(address + 32)

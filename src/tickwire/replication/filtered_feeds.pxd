@@ -13,6 +13,7 @@ cdef i64 NEVER
 cdef class FilteredFeeds:
     cdef bint is_used, map_is_late
     cdef object state_filter
+    cdef dict on_hidden_carriers
     cdef Capture _capture
     cdef i64 _player
     cdef FeedTable _table

@@ -30,7 +30,7 @@ class FilteredFeeds:
         """Whether any state has been filtered. If none has, there are no large values to send."""
         self.map_is_late = False
         """Whether the client is waiting for a part of one of the game's grids."""
-        self.state_filter = state_filter
+        self.state_filter, self.on_hidden_carriers = state_filter, state_filter.on_hidden_carriers
         self._capture, self._player = capture, player
         self._table, self._packet_log = table, packet_log
 

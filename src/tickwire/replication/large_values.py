@@ -96,7 +96,8 @@ class LargeValueSender:
         self._connection, self._meter, self._backpressure = connection, meter, backpressure
         self._blobs = blobs
         self._transfers: dict[int, _Transfer] = {}
-        self._leaving: set[int] = set()
+        self.leaving: set[int] = set()
+        """The ids of the entities whose values are to be freed. `flush` has no other work."""
         self._count = 0
 
     def sendable(
@@ -106,7 +107,7 @@ class LargeValueSender:
 
         The result is never as of a tick before `shown_at`.
         """
-        self._leaving.discard(captured.id)
+        self.leaving.discard(captured.id)
         shape, transfer = captured.traits.shape, self._transfers.get(captured.id) or _Transfer()
         is_idle = transfer.is_idle(tick)
         sources, missing = self._plan(shape.layout, wanted, base, transfer)
@@ -199,12 +200,12 @@ class LargeValueSender:
     def release(self, id: int) -> None:
         """Note that the client knows this entity to be gone, so `flush` can free its values."""
         if id in self._transfers:
-            self._leaving.add(id)
+            self.leaving.add(id)
 
     def flush(self, tick: int) -> None:
-        for id in sorted(self._leaving):
+        for id in sorted(self.leaving):
             if self._transfers[id].is_idle(tick):
-                self._leaving.remove(id)
+                self.leaving.remove(id)
                 last = max(value.number for value in self._transfers.pop(id).sent.values())
                 message = naturals(MessageType.LARGE_VALUE, id, last)
                 self._connection.send(message, Delivery.UNORDERED)

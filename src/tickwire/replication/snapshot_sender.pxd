@@ -18,7 +18,7 @@ from tickwire.replication.snapshot_format cimport SnapshotHeader, SnapshotPacket
 from tickwire.transport.connection cimport Connection
 
 cdef int _MAX_BURST, _ENVELOPE, _HEADER_BYTES, _TRAILER_BYTES, _WORTH_SENDING
-cdef int MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL, _LONGEST_RUN
+cdef int MAX_PAYLOAD, _MAX_RECORDS, _NO_MODEL, _LONGEST_RUN, _PREFETCHED_SLOTS
 cdef double _LONGEST_SKIP, _LONGEST_DEBT, _NEAR, _AGEING, _ARRIVING, _REPEATING
 cdef i64 NEVER
 

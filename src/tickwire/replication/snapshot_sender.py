@@ -37,6 +37,8 @@ _LONGEST_DEBT = 1.0
 _STALE_BASELINE_SENDS = 16
 _LONGEST_RUN = 128
 """No more records than this are gathered at once, since the packet may be full after a few."""
+_PREFETCHED_SLOTS = 2048
+"""The CPU fetches the rest of a larger model ahead by itself, as that is copied."""
 _MAX_RECORDS, _NO_MODEL = snapshot_format.MAX_RECORDS, snapshot_format.NO_MODEL
 
 _NEAR = 0.01
@@ -111,7 +113,7 @@ class SnapshotSender:
             self._feeds.packet_log.prefetch(self._acked.page, self._count)
         is_adopted = self._acked is not None and self._acked is self._candidate
         model = self._candidate_model if is_adopted else self._model
-        intrinsics.prefetch_slots(model.slots)
+        intrinsics.prefetch_slots(model.slots, _PREFETCHED_SLOTS)
 
     def can_afford(self, rate: float) -> bool:
         """Whether to send this snapshot. Call for each, with the link's rate in bytes a second."""

@@ -20,6 +20,7 @@ cdef double _SOME_LOSS
 
 @cython.final
 cdef class ClientOutbox:
+    cdef set _leaving_values
     cdef readonly ClientFeeds feeds
     cdef readonly ClientInterest interest
     cdef readonly CallSender calls

@@ -37,6 +37,7 @@ class ClientOutbox:
         self._large = LargeValueSender(
             connection, broadcast.packet.blobs, broadcast.meter, broadcast.backpressure
         )
+        self._leaving_values = self._large.leaving
         self.feeds = ClientFeeds(index, player.id, self._large, broadcast.due)
         inbox.validator.connect(self.feeds)
         self.interest = ClientInterest(self.feeds, inbox.validator)
@@ -125,7 +126,7 @@ class ClientOutbox:
             if seat in call.audience and (shows_world or not call.entities):
                 self.calls.add(call)
         self.feeds.choose(self._connection.pacer.congestion.usual_loss > _SOME_LOSS)
-        if self.feeds.filters.is_used:
+        if self.feeds.filters.is_used and self._leaving_values:
             self._large.flush(tick)
         if self.calls.waiting:
             self.calls.flush(tick, is_last)

@@ -55,10 +55,9 @@ class RemoteClient:
         self._working_set = WorkingSet()
 
     def prefetch(self) -> None:
-        """Load what a packet from this client, or to it, will use."""
+        """Load what the connection will use for a packet from this client, or to it."""
         if self._working_set.is_stale():
-            parts = self.session.receiving_parts() if self.session is not None else []
-            self._working_set.fill([self.token_bucket, *self.connection.parts(), *parts])
+            self._working_set.fill([self.token_bucket, *self.connection.parts()])
         self._working_set.prefetch()
         self.connection.prefetch()
 
@@ -96,6 +95,8 @@ class ConnectionTable:
                 others.append((datagram, address))
                 continue
             client.prefetch()
+            if client.session is not None:
+                client.session.prefetch_inbox()
             self.count_received(datagram)
             if client.delay is None:
                 self._deliver(client, datagram, address, now)

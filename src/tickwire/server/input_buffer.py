@@ -30,6 +30,8 @@ from tickwire.server.view_time_validator import ViewTimeValidator
 
 _MAX_WAITING_FIXES = 1024
 _PRESSES_KEPT = 128
+_NO_PRESSES: deque[Any] = deque(maxlen=0)
+"""All players share this if the controls have no presses, since even an empty deque is large."""
 
 
 class InputBuffer:
@@ -52,14 +54,17 @@ class InputBuffer:
         self._last_early: ReceivedInput | None = None
         """These are the ends of the chain of inputs for ticks that have yet to run."""
         self.has_fixes = False
-        self._late_presses: deque[InputCommand] = deque(maxlen=MAX_WAITING_PRESSES)
         self._decoder = InputDecoder(schema.controls.layout, schema.controls.neutral)
         self._presses = schema.controls.presses
         self._dt, self._max_ahead = schema.dt, schema.ticks(MAX_LEAD)
         self._slack, self._slack_tick = 0.0, 0
         self.press_tick = 0
         """The tick that the current press was given for, or 0 if there is no press."""
-        self.spent_presses: deque[int] = deque(maxlen=_PRESSES_KEPT)
+        self._late_presses: deque[InputCommand] = _NO_PRESSES
+        self.spent_presses: deque[int] = _NO_PRESSES
+        if self._presses:
+            self._late_presses = deque(maxlen=MAX_WAITING_PRESSES)
+            self.spent_presses = deque(maxlen=_PRESSES_KEPT)
         self.deltas = DeltaBuffer(schema) if schema.controls.deltas else None
 
     def parts(self) -> list[Any]:

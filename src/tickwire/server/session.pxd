@@ -9,7 +9,7 @@ from tickwire.transport.connection cimport Connection, PacketContents
 
 @cython.final
 cdef class Session:
-    cdef WorkingSet _working_set
+    cdef WorkingSet _receiving_set, _sending_set
     cdef readonly Connection connection
     cdef readonly ClientInbox inbox
     cdef readonly ClientOutbox outbox
@@ -19,6 +19,7 @@ cdef class Session:
     cdef list _new_violations
     cdef double _grace, _dt
     cdef i64 _ended_at
+    cdef prefetch_inbox(self)
     cpdef handle(self, PacketContents received, double time)
     cpdef bint has_news(self) except -1
     cpdef bint note_absence(self) except -1

@@ -1,7 +1,7 @@
 """One connection's time in a seat, from when it is admitted until it has left."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from tickwire.codec.buffers import Malformed
 from tickwire.game.accessors import violations_of
@@ -48,13 +48,16 @@ class Session:
         self.has_left = self._is_turned_away = self._is_standby = False
         self._new_violations = violations_of(player).unreported
         self._grace, self._dt, self._ended_at = store.game.grace_period, store.schema.dt, 0
-        self._working_set = WorkingSet()
+        self._receiving_set, self._sending_set = WorkingSet(), WorkingSet()
         if old is not None:
             old.leave()
 
-    def receiving_parts(self) -> list[Any]:
-        """The objects that nearly every packet from the client uses, to be prefetched."""
-        return [self, self.outbox, self.outbox.snapshots, *self.inbox.parts()]
+    def prefetch_inbox(self) -> None:
+        """Load what a packet from the client will use, once its connection has opened it."""
+        if self._receiving_set.is_stale():
+            parts = [self, self.outbox, self.outbox.snapshots]
+            self._receiving_set.fill(parts + self.inbox.parts())
+        self._receiving_set.prefetch()
 
     # The seat
 
@@ -149,9 +152,9 @@ class Session:
         connection, outbox, is_leaving = self.connection, self.outbox, self.dismissal is not None
         if connection.ending is not None:
             return
-        if self._working_set.is_stale():
-            self._working_set.fill(outbox.parts())
-        self._working_set.prefetch()
+        if self._sending_set.is_stale():
+            self._sending_set.fill(outbox.parts())
+        self._sending_set.prefetch()
         outbox.prefetch()
         try:
             outbox.send_reliable(tick, calls, self, not self._is_turned_away, last or is_leaving)

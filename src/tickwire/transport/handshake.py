@@ -22,7 +22,7 @@ from tickwire.transport.keys import Cipher
 
 Entropy = Callable[[int], bytes]
 
-PROTOCOL_VERSION = 3
+PROTOCOL_VERSION = 4
 HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG, SEARCH, ADVERT = (
     bytes([n]) for n in range(1, 12)
 )

@@ -1,6 +1,8 @@
 cimport cython
 
-cdef object _nonce_bytes, _encrypt, _decrypt
+from tickwire.codec cimport intrinsics
+
+cdef object _encrypt, _decrypt
 
 
 @cython.final

@@ -1,14 +1,12 @@
 """The cipher of the Noise handshake, and of the connection that follows it."""
 
-import struct
-
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
+from tickwire.codec import intrinsics
 from tickwire.codec.buffers import Malformed
 from tickwire.transport.handshake import KEY_BYTES
 
-_nonce_bytes = struct.Struct("<4xQ").pack
 _encrypt, _decrypt = ChaCha20Poly1305.encrypt, ChaCha20Poly1305.decrypt
 
 
@@ -19,11 +17,11 @@ class NoiseCipher:
         self.key, self._aead = key, ChaCha20Poly1305(key)
 
     def seal(self, nonce: int, header: bytes, plain: bytes) -> bytes:
-        return _encrypt(self._aead, _nonce_bytes(nonce), plain, header)
+        return _encrypt(self._aead, intrinsics.nonce_bytes(nonce), plain, header)
 
     def open(self, nonce: int, header: bytes, sealed: bytes) -> bytes:
         try:
-            return _decrypt(self._aead, _nonce_bytes(nonce), sealed, header)
+            return _decrypt(self._aead, intrinsics.nonce_bytes(nonce), sealed, header)
         except InvalidTag:
             raise Malformed("not authentic") from None
 

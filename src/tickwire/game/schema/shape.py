@@ -30,15 +30,19 @@ TELEPORTS = 1
 """The first two fields, and lanes, of every shape."""
 
 
-def lay_out(fields: Sequence[Field]) -> tuple[Layout, dict[str, range]]:
-    """The layout of these fields, and by name the lanes of each."""
+def lay_out(
+    fields: Sequence[Field], before: int = 0, after: int = 0
+) -> tuple[Layout, dict[str, range]]:
+    """The layout of these fields, and by name the lanes of each. So many lanes come `before` and
+    `after` its body.
+    """
     lanes: list[Lane] = []
     lanes_of = {}
     for field in fields:
         lanes_of[field.name] = range(len(lanes), len(lanes) + len(field.kind.lanes))
         lanes += field.kind.lanes
     rotations = [lanes_of[field.name].start for field in fields if isinstance(field.kind, Rotation)]
-    return Layout(lanes, rotations), lanes_of
+    return Layout(lanes, rotations, range(before, len(lanes) - after)), lanes_of
 
 
 def exact_state(fields: Sequence[Field], values: Sequence[Any]) -> State:
@@ -103,7 +107,7 @@ class ClassShape:
         self.named = self.declared | self.by_name
         self.sent = [field for field in self.fields if field.audience != "server"]
         self.unsent = [field for field in self.fields if field.audience == "server"]
-        self.layout, self.lanes_of = lay_out(self.sent)
+        self.layout, self.lanes_of = lay_out(self.sent, TELEPORTS + 1, 1 if self.pose else 0)
         if len(self.layout.lanes) - sum(field.is_implicit for field in self.sent) > MAX_LANES:
             raise DeclarationError(
                 f"{self.name} has more than {MAX_LANES - 2} fields, counting each member of a "

@@ -23,6 +23,7 @@ from tickwire.net.udp import UdpTransport
 from tickwire.testing.link import Link
 from tickwire.tools.bench.child_processes import allow_sockets, child, resident_bytes
 from tickwire.tools.bench.crowd_game import CLIENTS, ENTITIES, Stick, crowd_at
+from tickwire.tools.bench.timed_rounds import percentile_99
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.packets import IP_AND_UDP_BYTES, OVERHEAD
@@ -226,7 +227,7 @@ def crowd(setup: CrowdSetup) -> CrowdResult:
         ticks=ticks,
         slowdown=setup.clock().slowdown,
         cpu_ms_per_tick=1000 * sum(times) / ticks,
-        cpu_ms_p99=1000 * float(np.percentile(times, 99)),
+        cpu_ms_p99=1000 * percentile_99(times),
         step_microseconds={step: 1e6 * took / setup.clients for step, took in steps.items()},
         payload_bytes_per_client_tick=float(size - OVERHEAD * datagrams) / sends,
         wire_bytes_per_client_tick=float(size + IP_AND_UDP_BYTES * datagrams) / sends,

@@ -1,7 +1,6 @@
 """How the cost of rays, rewinds and lines of sight grows with the number of entities.
 
-Each public function sets a game up in the simulator, with `size` entities. It returns a function
-that runs one short round, checks the result, and gives the server's CPU time in milliseconds.
+Each public function is a workload of `growth`, with `size` entities.
 """
 
 import math
@@ -14,6 +13,7 @@ import numpy as np
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
+from tickwire.tools.bench.timed_rounds import TimedRound
 
 _SPACING = 10
 """The side of the square that each target has to itself, on average."""
@@ -21,8 +21,6 @@ _RAYS = 200
 _RAY_LENGTH = 10
 _PLAYERS = 8
 _SHOTS_A_SECOND = 10
-_ROUND_TICKS = 30
-_SETTLE_SECONDS = 2
 _TARGET_RADIUS = 0.5
 _ORBIT = 3
 """The radius of the circle in which a target moves."""
@@ -145,23 +143,23 @@ def short_ray(size: int) -> Callable[[], float]:
             gaps = np.hypot(xs - xs.clip(x, x + _RAY_LENGTH), ys - y)
             wanted = {sim.game.targets[row].id for row in np.flatnonzero(gaps <= _TARGET_RADIUS)}
             if {hit.entity.id for hit in hits} != wanted:
-                raise RuntimeError(f"the ray from {x}, {y} should have hit {wanted}, not {hits}")
+                raise ValueError(f"the ray from {x}, {y} should have hit {wanted}, not {hits}")
         return 1000 * seconds / _RAYS
 
     return run
 
 
-def rewinding_shooters(size: int) -> Callable[[], float]:
+def rewinding_shooters(size: int) -> TimedRound:
     """Eight players, who each cast ten rays a second in `as_seen_by`, among moving targets."""
     return _shooting(RifleRange, size)
 
 
-def projectiles_in_past(size: int) -> Callable[[], float]:
+def projectiles_in_past(size: int) -> TimedRound:
     """The same players, with projectiles that have `starts_in_past`."""
     return _shooting(ArcheryRange, size)
 
 
-def _shooting(game: type[MovingRange], size: int) -> Callable[[], float]:
+def _shooting(game: type[MovingRange], size: int) -> TimedRound:
     sim, dice = Simulation(game, seed=1), random.Random(1)
     sim.game.prepare(size)
 
@@ -170,24 +168,14 @@ def _shooting(game: type[MovingRange], size: int) -> Callable[[], float]:
         target = client.view.get(dice.choice(sim.game.targets).id) if is_due else None
         return Aim(x=target.x, y=target.y, target=target.id, fire=True) if target else Aim()
 
-    for _ in range(_PLAYERS):
-        sim.join(Link(rtt=0.1), play)
-    sim.run(_SETTLE_SECONDS)
-
-    def run() -> float:
-        sim.game.shots = sim.game.hits = 0
-        milliseconds = _time_ticks(sim)
+    def check() -> None:
         if not sim.game.hits == sim.game.shots > 0:
-            raise RuntimeError(f"only {sim.game.hits} of {sim.game.shots} perfect shots hit")
-        return milliseconds
+            raise ValueError(f"only {sim.game.hits} of {sim.game.shots} perfect shots hit")
 
-    return run
-
-
-def _time_ticks(sim: Simulation[Any]) -> float:
-    sim.network.stopwatch, before = time.process_time, sim.server_process.busy
-    sim.run(_ROUND_TICKS / sim.game.tick_rate)
-    return 1000 * (sim.server_process.busy - before) / _ROUND_TICKS
+    clients = [sim.join(Link(rtt=0.1), play) for _ in range(_PLAYERS)]
+    timed_round = TimedRound(sim, clients, "server", check)
+    sim.game.shots = sim.game.hits = 0  # A player who is still joining cannot be rewound for.
+    return timed_round
 
 
 class Walker(tw.Entity):
@@ -219,15 +207,13 @@ class Ruins(tw.Game):
         _circle(self, Walker, _PACING, self.tick * dt)
 
 
-def line_of_sight(size: int) -> Callable[[], float]:
+def line_of_sight(size: int) -> TimedRound:
     """Eight players with a line of sight and no radius, in a map of 64 by 64 tiles."""
     sim = Simulation(Ruins, seed=1)
     sim.game.prepare(size)
     clients = [sim.join() for _ in range(_PLAYERS)]
-    sim.run(_SETTLE_SECONDS / 4)
 
-    def run() -> float:
-        milliseconds = _time_ticks(sim)
+    def check() -> None:
         walkers, walls = sim.game.walkers, sim.game.walls
         for client in clients:
             assert client.player
@@ -235,7 +221,6 @@ def line_of_sight(size: int) -> Callable[[], float]:
             shown = {each.id for each in client.view.all(Walker)}
             clear = {e.id for e in walkers if not walls.blocks((eye.x, eye.y), (e.x, e.y))}
             if not clear <= shown or len(shown) > size / 2:
-                raise RuntimeError(f"a player with {len(clear)} in sight was shown {len(shown)}")
-        return milliseconds
+                raise ValueError(f"a player with {len(clear)} in sight was shown {len(shown)}")
 
-    return run
+    return TimedRound(sim, clients, "server", check)

@@ -1,0 +1,72 @@
+"""States, as the server stores them and codes them against baselines."""
+
+import random
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tickwire.codec.blob_delta import BlobCoder
+from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.entropy import RangeCoder
+from tickwire.codec.lanes import Lane, Layout, RealLane
+from tickwire.codec.versions import FreeList, Versions
+
+EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
+ints = st.integers(-(2**63), 2**63 - 1) | st.sampled_from(EDGES) | st.integers(-300, 300)
+
+
+@given(
+    st.lists(st.tuples(ints, st.integers(-(2**52), 2**52) | st.integers(-4000, 4000)), min_size=4),
+    st.tuples(*[st.integers(1, 300)] * 3),
+)
+def test_any_state_survives_any_baselines(states, gaps):
+    lanes = [Lane(-(2**63), 2**63 - 1, trends=True), RealLane(1, -(2**52), 2**52, 3600)]
+    assert_round_trip(Layout(lanes), states, gaps)
+
+
+steps = st.sampled_from([0, 0, 0, 0, 1, -1, 7, -7, 8, -8, 9, 300])
+
+
+@given(st.lists(st.tuples(*[steps] * 5), min_size=4), st.tuples(*[st.integers(1, 2)] * 3))
+def test_lanes_that_rest_move_steadily_and_jump_survive_inside_and_outside_the_body(steps, gaps):
+    lanes = [Lane(-(2**40), 2**40, trends=0 < at < 4) for at in range(5)]
+    states = list(map(tuple, np.add(steps, [0, 0, 0, 50, 0]).cumsum(axis=0).tolist()))
+    assert_round_trip(Layout(lanes, body=range(2, 4)), states, gaps)
+
+
+def test_a_version_keeps_its_id_and_state_for_its_lifetime_and_its_rows_are_then_reused():
+    layout, rng = Layout([Lane(0, 9999)] * 5, body=range(2, 4)), random.Random(1)
+    free_list, versions, current, kept = FreeList(layout), Versions(5), {}, []
+    for versions.tick in range(2000):
+        id = rng.randrange(4)
+        if id in current and rng.random() < 0.1:
+            versions.retire(free_list, current.pop(id))
+        else:
+            state = (rng.random() < 0.2, 3, versions.tick, rng.randrange(2), rng.random() < 0.2)
+            current[id] = versions.revise(free_list, current.get(id, 0), id, state)
+            kept.append((versions.tick, current[id], state))
+        for tick, version, state in kept[-6:]:
+            assert tick < versions.tick - 5 or versions.state(layout, version) == state
+    assert max(version for _, version, _ in kept) < 200
+
+
+def assert_round_trip(layout, states, gaps):
+    free_list, versions = FreeList(layout), Versions(0)
+    delta = DeltaCoder(free_list.layout, 0, BlobCoder())
+    rows = [versions.revise(free_list, 0, 1, state) for state in states]
+
+    def baselines():
+        for at in range(3, len(states)):
+            base = Baselines()
+            base.count, (base.age, base.first_gap, base.second_gap) = (at + 4) % 4, gaps
+            earlier = [at - min(back, max(base.count, 1)) for back in (1, 2, 3)]
+            base.first, base.second, base.third = (rows[each] for each in earlier)
+            base.states = tuple(states[each] for each in earlier)
+            yield rows[at], base
+
+    writer, reader = RangeCoder(delta.end_slot), RangeCoder(delta.end_slot)
+    for row, base in baselines():
+        delta.write(writer, versions, row, base)
+    reader.read(writer.finish())
+    assert [delta.read(reader, base) for _, base in baselines()] == states[3:]
