@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tickwire.codec.blob_delta import BlobCoder
-from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.delta import COMMON_SLOTS, Baselines, DeltaCoder
 from tickwire.codec.entropy import RangeCoder
 from tickwire.codec.lanes import Lane, Layout, RealLane
-from tickwire.codec.versions import FreeList, Versions
+from tickwire.codec.versions import Versions
 
 EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
 ints = st.integers(-(2**63), 2**63 - 1) | st.sampled_from(EDGES) | st.integers(-300, 300)
@@ -37,14 +37,14 @@ def test_lanes_that_rest_move_steadily_and_jump_survive_inside_and_outside_the_b
 
 def test_a_version_keeps_its_id_and_state_for_its_lifetime_and_its_rows_are_then_reused():
     layout, rng = Layout([Lane(0, 9999)] * 5, body=range(2, 4)), random.Random(1)
-    free_list, versions, current, kept = FreeList(layout), Versions(5), {}, []
+    versions, current, kept = Versions(5), {}, []
     for versions.tick in range(2000):
         id = rng.randrange(4)
         if id in current and rng.random() < 0.1:
-            versions.retire(free_list, current.pop(id))
+            versions.retire(layout, current.pop(id))
         else:
             state = (rng.random() < 0.2, 3, versions.tick, rng.randrange(2), rng.random() < 0.2)
-            current[id] = versions.revise(free_list, current.get(id, 0), id, state)
+            current[id] = versions.revise(layout, current.get(id, 0), id, state)
             kept.append((versions.tick, current[id], state))
         for tick, version, state in kept[-6:]:
             assert tick < versions.tick - 5 or versions.state(layout, version) == state
@@ -52,9 +52,9 @@ def test_a_version_keeps_its_id_and_state_for_its_lifetime_and_its_rows_are_then
 
 
 def assert_round_trip(layout, states, gaps):
-    free_list, versions = FreeList(layout), Versions(0)
-    delta = DeltaCoder(free_list.layout, 0, BlobCoder())
-    rows = [versions.revise(free_list, 0, 1, state) for state in states]
+    versions = Versions(0)
+    delta = DeltaCoder(layout, 0, COMMON_SLOTS, BlobCoder())
+    rows = [versions.revise(layout, 0, 1, state) for state in states]
 
     def baselines():
         for at in range(3, len(states)):

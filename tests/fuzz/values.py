@@ -18,7 +18,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
 from tickwire.codec.delta import Baselines, DeltaCoder
 from tickwire.codec.entropy import ProbabilityModel, RangeCoder
 from tickwire.codec.patch import VarintSource, make_patch, read_patch
-from tickwire.codec.versions import FreeList, Versions
+from tickwire.codec.versions import Versions
 from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.events import Request
 from tickwire.game.game import schema_of
@@ -224,7 +224,7 @@ class SnapshotPatches(SampleTarget):
     def prepare(self, sample):
         """A coder for the sample's type of entity, and a baseline that has its old value."""
         self.blobs, self.base = BlobCoder(), Baselines()
-        self.delta = DeltaCoder(sample.layout, 0, self.blobs)
+        self.delta = DeltaCoder(sample.layout, 0, 0, self.blobs)
         self.coder = RangeCoder(self.delta.end_slot)
         self.base.count, self.base.age, self.base.states = 1, 1, (sample.state(sample.old),) * 3
 
@@ -233,8 +233,8 @@ class SnapshotPatches(SampleTarget):
 
     def sound(self, sample):
         self.prepare(sample)
-        versions, free_list, base = Versions(9), FreeList(sample.layout), self.base
-        old, new = (versions.revise(free_list, 0, 1, sample.state(b)) for b in sample[-2:])
+        versions, base = Versions(9), self.base
+        old, new = (versions.revise(sample.layout, 0, 1, sample.state(b)) for b in sample[-2:])
         base.first = base.second = base.third = old
         for large_values in ({}, {sample.lane: LargeValue(1, sample.kind, sample.old)}):
             self.blobs.large_values = large_values

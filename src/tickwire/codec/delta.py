@@ -14,7 +14,6 @@ Everything is integer arithmetic that fits in 64 bits, compiled or not.
 """
 
 from array import array
-from collections.abc import Collection
 from typing import Any
 
 from tickwire.codec import intrinsics
@@ -32,6 +31,8 @@ _UNSURE = 2  # It has one baseline, or has just stopped.
 _YOUNG = 3  # It has two baselines.
 _JUMPED = 4  # It is in one of the contexts below, and has missed by more or less than they expect.
 _MOVING = 5
+_STEPPING_SLOTS = _YOUNG * MISS_SLOTS
+COMMON_SLOTS = 3 * _STEPPING_SLOTS
 
 # A value that moves in three baselines has one of six contexts, whose slots follow those above. In
 # the first two it is *steady*: the line's last miss was 0 or 1, which rounding alone can cause. The
@@ -76,21 +77,24 @@ class Baselines:
 
 
 class DeltaCoder:
-    """Codes states of one layout, in the model's slots from `first_slot` up to `end_slot`."""
+    """Codes states of one layout, in the model's slots from `first_slot` up to `end_slot`.
 
-    def __init__(
-        self, layout: Layout, first_slot: int, blobs: BlobCoder, stepping: Collection[int] = ()
-    ) -> None:
-        """The lanes in `stepping` are never extrapolated, which keeps the model small."""
+    The lanes outside its body are never extrapolated. They use the `COMMON_SLOTS` slots from
+    `common_slot`, which all layouts can share, and that keeps the model of many types small.
+    """
+
+    def __init__(self, layout: Layout, common_slot: int, first_slot: int, blobs: BlobCoder) -> None:
         self._layout, self._lanes, self._blobs = layout, layout.lanes, blobs
         self._formats: list[Any] = [getattr(lane, "format", None) for lane in layout.lanes]
         self._quiet, self.end_slot, plan = first_slot, first_slot + 1, []
         for at, lane in enumerate(layout.lanes):
-            kind = _STEPS if at in stepping else _kind_of(lane)
+            if not layout.body_start <= at < layout.body_end:
+                plan += [common_slot, _STEPS, lane.period, 0]
+                common_slot += _STEPPING_SLOTS
+                continue
+            kind = _kind_of(lane)
             plan += [self.end_slot, kind, lane.period, lane.blob]
-            slots = (
-                _YOUNG * MISS_SLOTS if kind == _STEPS else _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS
-            )
+            slots = _STEPPING_SLOTS if kind == _STEPS else _MOVING * MISS_SLOTS + 6 * _MOVING_SLOTS
             self.end_slot += BLOB_SLOTS if lane.blob else slots
         self._plan, self._count = array("q", plan or [0]), len(layout.lanes)
         """Each lane's plan is its first slot, its kind, its period, and whether it is a blob."""

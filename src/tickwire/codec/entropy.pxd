@@ -29,6 +29,7 @@ cdef class RangeCoder:
     cdef i64[::1] queue
     cpdef write(self)
     cpdef read(self, bytes data)
+    cpdef ProbabilityModel exchange(self, ProbabilityModel model)
     cpdef Py_ssize_t size(self) noexcept
     cpdef double written(self) except -1
     @cython.locals(count=Py_ssize_t)

@@ -77,6 +77,11 @@ class RangeCoder:
         if self._low == _TOP:
             raise Malformed("outside the coder's range")
 
+    def exchange(self, model: ProbabilityModel) -> ProbabilityModel:
+        """Take what has been learned, and give in its place a model that may be overwritten."""
+        learned, self.learned, self.model = self.learned, model, model.slots
+        return learned
+
     def size(self) -> int:
         """An upper bound on the length of `finish()`."""
         return self.at + (64 - intrinsics.bit_length(self._range) >> 3)

@@ -130,9 +130,10 @@ class Layout:
         self, lanes: Sequence[Lane], rotations: Sequence[int] = (), body: range | None = None
     ) -> None:
         """`rotations` gives the first lane of each quaternion. The lanes before and after the
-        `body` are numbers that seldom change, which lets `Versions` store them less often.
+        `body` are up to three numbers that seldom change, which `Versions` stores less often.
         """
         body = range(len(lanes)) if body is None else body
+        assert len(lanes) - len(body) <= 3
         self.body_start, self.body_end = body.start, body.stop
         self.lanes = list(lanes)
         self.reals = {at: lane for at, lane in enumerate(lanes) if isinstance(lane, RealLane)}

@@ -14,7 +14,6 @@ cdef class RetiredVersions:
 
 @cython.final
 cdef class FreeList:
-    cdef readonly Layout layout
     cdef i64 width
     cdef RetiredVersions filling, emptying, spare
     cdef object waiting
@@ -28,21 +27,24 @@ cdef class Versions:
     cdef i64 address, _used, _stamps
     cdef dict _states
     cdef FreeList _headers
+    cdef list _free_lists
+    @cython.locals(index=Py_ssize_t)
+    cdef inline FreeList _free_list(self, Layout layout)
     cdef _make_array(self, count)
     cdef i64 id(self, int version) except? 1234567
     @cython.locals(number=i64, start=Py_ssize_t, end=Py_ssize_t, offset=Py_ssize_t)
     cdef i64 number(self, Layout layout, Py_ssize_t version, Py_ssize_t at) noexcept
     @cython.locals(at=Py_ssize_t)
     cpdef tuple state(self, Layout layout, int version)
-    @cython.locals(layout=Layout, version=int, before=tuple, at=Py_ssize_t, lane=Lane)
-    cpdef int revise(self, FreeList free_list, int old, i64 id, tuple state) except -1
+    @cython.locals(version=int, before=tuple, at=Py_ssize_t, lane=Lane)
+    cpdef int revise(self, Layout layout, int old, i64 id, tuple state) except -1
     @cython.locals(at=Py_ssize_t, difference=i64)
     cdef inline bint _has(self, Py_ssize_t offset, Py_ssize_t start, Py_ssize_t end) noexcept
     @cython.locals(at=Py_ssize_t)
     cdef inline int _put(self, Py_ssize_t offset, Py_ssize_t start, Py_ssize_t end) noexcept
     cdef int _retire_row(self, FreeList free_list, int version) except -1
-    cpdef retire(self, FreeList free_list, int version)
+    cpdef retire(self, Layout layout, int version)
     @cython.locals(batch=RetiredVersions, oldest=RetiredVersions, version=int)
     cdef int _free_row(self, FreeList free_list) except -1
-    @cython.locals(layout=Layout, header=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t, count=Py_ssize_t, has_header=bint, version=int)
-    cdef int revise_numbers(self, FreeList free_list, int old, i64 id) except -1
+    @cython.locals(free_list=FreeList, header=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t, count=Py_ssize_t, has_header=bint, version=int)
+    cdef int revise_numbers(self, Layout layout, int old, i64 id) except -1

@@ -20,10 +20,10 @@ from typing import Any
 import numpy as np
 
 from tickwire.codec.buffers import view_of
-from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.codec.lanes import Layout, State
 
 _LARGE = 1 << 22
-_MOST_LANES, _HEADER_LANES = 512, 3
+_HEADER_WIDTH = 4
 
 
 class RetiredVersions:
@@ -36,13 +36,10 @@ class RetiredVersions:
 
 
 class FreeList:
-    """The retired versions of one layout, oldest first, whose rows wait to be reused."""
+    """The retired rows of one width, oldest first, which wait to be reused."""
 
-    def __init__(self, layout: Layout) -> None:
-        body = layout.body_end - layout.body_start
-        if len(layout.lanes) > min(body + _HEADER_LANES, _MOST_LANES):
-            raise ValueError("a layout has too many lanes")
-        self.layout, self.width = layout, 1 + body
+    def __init__(self, width: int) -> None:
+        self.width = width
         self.filling = self.emptying = RetiredVersions(-1, 8)
         self.waiting: deque[RetiredVersions] = deque()
         self.spare: RetiredVersions | None = None
@@ -55,11 +52,13 @@ class Versions:
     def __init__(self, lifetime: int) -> None:
         self.lifetime = lifetime
         self.tick = 0
-        self.draft: Any = view_of(np.zeros(_MOST_LANES, np.int64))
+        self.draft: Any = view_of(np.zeros(256, np.int64))
         """Where the caller of `revise_numbers` puts the new state."""
         self._used = 1
         self._stamps = 0
-        self._headers = FreeList(Layout([Lane(0, 0)] * _HEADER_LANES))
+        self._headers = FreeList(_HEADER_WIDTH)
+        self._free_lists: list[FreeList] = []
+        """For each number of lanes in a body: the list for rows without blobs, then with them."""
         self._states: dict[int, State] = {}
         """The whole state, as a tuple, of each row that has blobs."""
         self._make_array(256)
@@ -89,9 +88,10 @@ class Versions:
             return self._states[version]
         return tuple([self.number(layout, version, at) for at in range(len(layout.lanes))])
 
-    def revise(self, free_list: FreeList, old: int, id: int, state: State) -> int:
+    def revise(self, layout: Layout, old: int, id: int, state: State) -> int:
         """Returns `old` if it has this state already. If not, retires it and makes a new one."""
-        layout = free_list.layout
+        if len(layout.lanes) > len(self.draft):
+            self.draft = view_of(np.zeros(len(layout.lanes), np.int64))
         before = self._states[old] if old and layout.blobs else None
         for at in range(len(layout.lanes)):
             lane = layout.lanes[at]
@@ -102,14 +102,14 @@ class Versions:
             else:
                 self._stamps += 1
                 self.draft[at] = self._stamps
-        version = self.revise_numbers(free_list, old, id)
+        version = self.revise_numbers(layout, old, id)
         if layout.blobs and version != old:
             self._states[version] = state
         return version
 
-    def revise_numbers(self, free_list: FreeList, old: int, id: int) -> int:
+    def revise_numbers(self, layout: Layout, old: int, id: int) -> int:
         """As `revise`, for a state with no blobs that has been put in `draft`."""
-        layout, header = free_list.layout, self.values[old]
+        free_list, header = self._free_list(layout), self.values[old]
         start, end, count = layout.body_start, layout.body_end, len(layout.lanes)
         has_header = self._has(header + 1, 0, start) and self._has(header + 1 + start, end, count)
         if not (old and has_header):
@@ -128,6 +128,13 @@ class Versions:
             self._retire_row(free_list, old)
         return version
 
+    def _free_list(self, layout: Layout) -> FreeList:
+        """Types share these, so the rows of one tick lie together however many types there are."""
+        index = 2 * (layout.body_end - layout.body_start) + (len(layout.blobs) > 0)
+        while index >= len(self._free_lists):
+            self._free_lists.append(FreeList(1 + len(self._free_lists) // 2))
+        return self._free_lists[index]
+
     def _has(self, offset: int, start: int, end: int) -> bool:
         """Whether these lanes of the draft are at that offset."""
         difference = 0
@@ -140,10 +147,10 @@ class Versions:
             self.values[offset + at - start] = self.draft[at]
         return 0
 
-    def retire(self, free_list: FreeList, version: int) -> None:
+    def retire(self, layout: Layout, version: int) -> None:
         """Retire a version that no newer one replaces."""
         self._retire_row(self._headers, self.values[version])
-        self._retire_row(free_list, version)
+        self._retire_row(self._free_list(layout), version)
 
     def _retire_row(self, free_list: FreeList, version: int) -> int:
         batch = free_list.filling

@@ -20,13 +20,16 @@ class WrittenRows:
         """How many of `rows` are in use."""
         self.columns = 0
         """The `bit` of each column that has been written to."""
-        self._resize(np.zeros(0, np.uint8))
+        self._make_arrays(0)
 
-    def _resize(self, states: Any) -> None:
-        self._state_array, self._row_array = states, np.zeros(len(states), np.intp)
-        self.marked: Any = view_of(np.zeros(len(states), np.intp))
-        self._states: Any = view_of(states)
+    def _make_arrays(self, capacity: int) -> None:
+        """They are in one block, so that a table of few rows takes few cache lines."""
+        block = np.zeros(2 * capacity + capacity // np.intp().itemsize + 1, np.intp)
+        self._row_array = block[capacity : 2 * capacity]
+        self._state_array = block[2 * capacity :].view(np.uint8)[:capacity]
+        self.marked: Any = view_of(block[:capacity])
         self.rows: Any = view_of(self._row_array)
+        self._states: Any = view_of(self._state_array)
 
     def add(self, row: int, column_bit: int) -> int:
         self.columns |= column_bit
@@ -60,8 +63,8 @@ class WrittenRows:
 
     def rearrange(self, rows: Any, capacity: int) -> None:
         """Follow the table, which keeps these rows in this order."""
-        states = np.zeros(capacity, np.uint8)
-        states[: len(rows)] = self._state_array[rows]
-        self._resize(states)
+        states = self._state_array[rows]
+        self._make_arrays(capacity)
+        self._state_array[: len(rows)] = states
         written = states.nonzero()[0]
         self.count, self._row_array[: len(written)] = len(written), written

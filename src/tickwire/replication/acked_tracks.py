@@ -25,7 +25,7 @@ class AckedTrack(Track):
     """
 
     def __init__(self, captured: CapturedEntity, versions: Versions) -> None:
-        super().__init__(captured.traits.free_list.layout)
+        super().__init__(captured.traits.layout)
         self.captured, self.id, self._versions = captured, captured.id, versions
         self._waiting = array("q", [0]) * 8
         """A ring, of the tick and the version of each entry that is not loaded. Version 0 means

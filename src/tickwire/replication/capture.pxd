@@ -3,7 +3,8 @@ cimport cython
 from tickwire.game cimport handles
 from tickwire.codec.buffers cimport i64
 from tickwire.codec.containers cimport IntList
-from tickwire.codec.versions cimport FreeList, Versions
+from tickwire.codec.lanes cimport Layout
+from tickwire.codec.versions cimport Versions
 from tickwire.game.columns cimport Column
 from tickwire.game.spatial_grid cimport GridPoint
 from tickwire.game.handles cimport Handle
@@ -23,7 +24,7 @@ cdef class TypeCapture:
     cdef bint has_position, has_owner_fields, has_large_defaults, is_drawn_as_is, is_simple, has_vision_field
     cdef readonly bint is_controlled, is_near_only
     cdef readonly bint can_hide
-    cdef readonly FreeList free_list
+    cdef readonly Layout layout
     cdef readonly Py_ssize_t inline_limit
     cdef Column x, y, z
     cdef SendRateLimiter limiter

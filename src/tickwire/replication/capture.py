@@ -14,7 +14,7 @@ from tickwire.codec.containers import IntList
 from tickwire.codec.lanes import State
 from tickwire.codec.patch import make_patch
 from tickwire.codec.rope import Blob
-from tickwire.codec.versions import FreeList, Versions
+from tickwire.codec.versions import Versions
 from tickwire.game import handles
 from tickwire.game.accessors import shape_of
 from tickwire.game.history import NEVER
@@ -40,14 +40,13 @@ class TypeCapture:
 
     def __init__(self, table: Table, store: AuthorityStore) -> None:
         shape, layout, schema = table.shape, table.shape.layout, store.schema
-        self.table, self.shape = table, shape
+        self.table, self.shape, self.layout = table, shape, layout
         self.importance = getattr(shape.cls, "importance", 1.0) if table.index else 1.0
         self.has_position, self.wraps = bool(shape.axes) and table.index > 0, shape.wraps
         self.is_controlled, self.is_near_only = shape.controlled, shape.near is not None
         self.has_vision_field = shape.has_vision_field
         self.can_hide = bool(schema.interests[table.index])
         self.has_owner_fields = any(field.audience == "owner" for field in shape.sent)
-        self.free_list = FreeList(layout)
         self.inline_limit = inline_limit(layout)
         masked = shape.for_others((b"",) * len(layout.lanes), in_steps=True)
         self.has_large_defaults = any([len(masked[at]) > self.inline_limit for at in layout.blobs])
@@ -292,13 +291,13 @@ class Capture:
         return captured
 
     def state(self, captured: CapturedEntity, version: int) -> State:
-        return self.versions.state(captured.traits.free_list.layout, version)
+        return self.versions.state(captured.traits.layout, version)
 
     def _end(self, captured: CapturedEntity) -> None:
         captured.gone = self.tick
         truths = (captured.truth_for_owner, captured.truth_for_others)
         for version in dict.fromkeys((*truths, captured.for_owner, captured.for_others)):
-            self.versions.retire(captured.traits.free_list, version)
+            self.versions.retire(captured.traits.layout, version)
 
     def _capture(self, captured: CapturedEntity, row: int) -> None:
         traits = captured.traits
@@ -325,8 +324,8 @@ class Capture:
         """The same as `_capture_state`, with no Python object made on the way."""
         captured.traits.table.quantise_into(row, self.versions.draft)
         self._note_owner(captured, self.versions.draft[OWNER])
-        free_list = captured.traits.free_list
-        version = self.versions.revise_numbers(free_list, captured.for_owner, captured.id)
+        layout = captured.traits.layout
+        version = self.versions.revise_numbers(layout, captured.for_owner, captured.id)
         captured.revised = version != captured.for_owner
         captured.truth_for_owner = captured.truth_for_others = version
         captured.for_owner = captured.for_others = version
@@ -362,21 +361,21 @@ class Capture:
         traits, old_truth, old_shown = captured.traits, captured.truth_for_owner, captured.for_owner
         if old_truth and self._has_new_blob(captured, old_truth, truth):
             self.edited.append(captured.id)
-        version = self.versions.revise(traits.free_list, old_truth, captured.id, truth)
+        version = self.versions.revise(traits.layout, old_truth, captured.id, truth)
         masked = self._masked(captured, truth, version, captured.truth_for_others)
         captured.truth_for_owner, captured.truth_for_others = version, masked
         if not traits.is_drawn_as_is:
-            version = self.versions.revise(traits.free_list, old_shown, captured.id, shown)
+            version = self.versions.revise(traits.layout, old_shown, captured.id, shown)
             masked = self._masked(captured, shown, version, captured.for_others)
         captured.for_owner, captured.for_others = version, masked
         captured.revised = captured.truth_for_owner != old_truth or captured.for_owner != old_shown
         captured.has_large_values = traits.has_large_defaults
-        for at in traits.free_list.layout.blobs:
+        for at in traits.layout.blobs:
             if max(len(truth[at]), len(shown[at])) > traits.inline_limit:
                 captured.has_large_values = True
 
     def _has_new_blob(self, captured: CapturedEntity, version: int, state: State) -> bool:
-        for at in captured.traits.free_list.layout.blobs:
+        for at in captured.traits.layout.blobs:
             if state[at] is not self.state(captured, version)[at]:
                 return True
         return False
@@ -386,7 +385,7 @@ class Capture:
         if not captured.traits.has_owner_fields:
             return unmasked
         masked = captured.traits.shape.for_others(wire, in_steps=True)
-        return self.versions.revise(captured.traits.free_list, before, captured.id, masked)
+        return self.versions.revise(captured.traits.layout, before, captured.id, masked)
 
     def _rate_limited(self, captured: CapturedEntity, wire: State) -> State:
         limiter = captured.traits.limiter

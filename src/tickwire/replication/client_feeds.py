@@ -277,7 +277,7 @@ class ClientFeeds:
 
     def _first_cost(self, captured: CapturedEntity, version: int) -> int:
         """A guess at the bytes of a record with no baseline."""
-        layout, cost = captured.traits.free_list.layout, 2
+        layout, cost = captured.traits.layout, 2
         for at in range(len(layout.lanes)):
             cost += 2 * (self._capture.versions.number(layout, version, at) != 0)
         for at in layout.blobs:  # Each one's stamp has been counted as a number.

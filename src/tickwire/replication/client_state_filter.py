@@ -96,9 +96,9 @@ class ClientStateFilter:
         filtered.is_held, filtered.is_behind = not state, not state or as_of < tick
         if filtered.is_held:
             return False
-        versions, free_list = self._capture.versions, captured.traits.free_list
+        versions, layout = self._capture.versions, captured.traits.layout
         filtered.shown, filtered.as_of = state, as_of
-        filtered.version = versions.revise(free_list, filtered.version, captured.id, state)
+        filtered.version = versions.revise(layout, filtered.version, captured.id, state)
         return state != before
 
     def without_hidden(self, captured: CapturedEntity, state: State) -> State:
@@ -111,7 +111,7 @@ class ClientStateFilter:
 
     def discard(self, captured: CapturedEntity, filtered: FilteredState) -> None:
         if filtered.version:
-            self._capture.versions.retire(captured.traits.free_list, filtered.version)
+            self._capture.versions.retire(captured.traits.layout, filtered.version)
         self._large_values.release(captured.id)
         self.grids.forget(captured.id)
         self.on_hidden_carriers.pop(captured.id, None)

@@ -75,8 +75,8 @@ class FilteredFeeds:
             feed.state = 0
         elif filtered.shown and not filtered.version:
             # The state that the client has was a shared one until now, and would expire.
-            free_list = captured.traits.free_list
-            filtered.version = self._capture.versions.revise(free_list, 0, feed.id, filtered.shown)
+            layout = captured.traits.layout
+            filtered.version = self._capture.versions.revise(layout, 0, feed.id, filtered.shown)
             feed.state = filtered.version
         return 0
 

@@ -13,14 +13,13 @@ from array import array
 from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.containers import IntList
-from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.delta import COMMON_SLOTS, Baselines, DeltaCoder
 from tickwire.codec.entropy import MISS_SLOTS, NUMBER_SLOTS, ProbabilityModel, RangeCoder
 from tickwire.codec.lanes import State
 from tickwire.codec.versions import Versions
 from tickwire.game.history import MAX_TICK
 from tickwire.game.schema.ids import PREDICTABLE, PREDICTED, parts_of, predicted_id
 from tickwire.game.schema.schema import Schema
-from tickwire.game.schema.shape import TELEPORTS
 from tickwire.transport.packets import expand
 
 MAX_RECORDS = 2048
@@ -116,12 +115,10 @@ class SnapshotPacket:
         self.shapes = schema.shapes
         self.coders: list[DeltaCoder] = []
         self.blobs = BlobCoder()
-        self.slots = _LANES
+        self.slots = _LANES + COMMON_SLOTS
         """The size of a model for this game."""
         for shape in schema.shapes:
-            # The count of teleports, and the id of a carrier, are ints that never trend.
-            stepping = {TELEPORTS, len(shape.layout.lanes) - 1} if shape.pose else {TELEPORTS}
-            self.coders.append(coder := DeltaCoder(shape.layout, self.slots, self.blobs, stepping))
+            self.coders.append(coder := DeltaCoder(shape.layout, _LANES, self.slots, self.blobs))
             self.slots = coder.end_slot
         self._shared_types = bytearray([shape.is_shared for shape in schema.shapes])
         self._has_shared, self._controls = any(self._shared_types), schema.controls

@@ -101,7 +101,7 @@ class SnapshotSender:
 
     def parts(self) -> list[Any]:
         """The objects that nearly every snapshot uses, to be prefetched."""
-        parts = [self, self._model, self._candidate_model]
+        parts: list[Any] = [self]
         for part in (self._acked, self._spare):
             if part is not None:
                 parts += [part, part.absences]
@@ -153,7 +153,7 @@ class SnapshotSender:
             )
             if header.keep:
                 self._candidate, self._candidates = part, self._candidates + 1
-                self._candidate_model.copy_from(self._packet.coder.learned)
+                self._candidate_model = self._packet.coder.exchange(self._candidate_model)
             connection.send_state(self._payload, part)
             size = connection.cost_of(len(self._payload))
             self._credit -= size

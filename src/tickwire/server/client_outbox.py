@@ -165,8 +165,6 @@ class ClientOutbox:
             captured = feeds.table.captured[feed.alias]
             is_covered = shared.is_always_sent(captured) or shared.has_moved(feed, tick)
             if is_covered and shared.is_predicted(feed, captured):
-                states.append(
-                    (feed.id, captured.traits.free_list.layout, feeds.exact(feed, captured))
-                )
+                states.append((feed.id, captured.traits.layout, feeds.exact(feed, captured)))
         states.sort()
         return prediction_digest([each[1:] for each in states]) if states else -1
