@@ -8,7 +8,6 @@ snapshot. Ordered calls that come after it wait too.
 To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
 """
 
-from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -105,7 +104,7 @@ class CallSender:
         self._feeds = interest.feeds
         self._interest = interest
         self._new: list[OutgoingCall] = []
-        self._held: deque[tuple[OutgoingCall, list[int]]] = deque()
+        self._held: list[tuple[OutgoingCall, list[int]]] = []
         self._held_unordered: list[tuple[OutgoingCall, list[int]]] = []
         """In these two, each call comes with the ids of the entities that it waits for."""
         self.held_bytes = 0
@@ -166,12 +165,13 @@ class CallSender:
                 self._send(outgoing, ids, tick)
             else:
                 self._held_unordered.append((outgoing, ids))
-        while caught_up and self._held:
-            outgoing, ids = self._held[0]
+        sent = 0
+        for outgoing, ids in self._held if caught_up else ():
             if not (everything or self._is_ready(outgoing, ids)):
                 break
-            self._held.popleft()
             self._send(outgoing, ids, tick)
+            sent += 1
+        del self._held[:sent]
         self.waiting = self.held_bytes > 0 or not caught_up
         if self.held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")

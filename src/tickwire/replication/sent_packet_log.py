@@ -151,7 +151,7 @@ class SentPacketLog:
         while self._start < self._end and self._tick_of(self._start) < horizon:
             self._start += self.item_at(self._start + _SIZE)
         needed = max(self._end - self._start + count, _LEAST_RING)
-        if not needed <= len(self._pages) < 2 * needed:
+        if not needed <= len(self._pages) < needed + needed // 2:
             pages = array("i", [0]) * (needed + needed // 4)
             for at in range(self._start, self._end):
                 pages[at % len(pages)] = self.item_at(at)

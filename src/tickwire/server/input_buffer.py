@@ -30,8 +30,8 @@ from tickwire.server.view_time_validator import ViewTimeValidator
 
 _MAX_WAITING_FIXES = 1024
 _PRESSES_KEPT = 128
-_NO_PRESSES: deque[Any] = deque(maxlen=0)
-"""All players share this if the controls have no presses, since even an empty deque is large."""
+_UNUSED: deque[Any] = deque(maxlen=0)
+"""Stands in for a queue of presses or fixes that is not needed, since an empty deque is large."""
 
 
 class InputBuffer:
@@ -46,7 +46,7 @@ class InputBuffer:
         self._schema = schema
         self.view_times = ViewTimeValidator(schema, tick, max_rewind, player)
         self._stats, self._violation_log = player.inputs, violations_of(player)
-        self._fixes: deque[InputCommand] = deque(maxlen=_MAX_WAITING_FIXES)
+        self._fixes: deque[InputCommand] = _UNUSED
         self._newest = tick
         self._paused_at = 0
         """The last tick on which the game was paused."""
@@ -60,8 +60,8 @@ class InputBuffer:
         self._slack, self._slack_tick = 0.0, 0
         self.press_tick = 0
         """The tick that the current press was given for, or 0 if there is no press."""
-        self._late_presses: deque[InputCommand] = _NO_PRESSES
-        self.spent_presses: deque[int] = _NO_PRESSES
+        self._late_presses: deque[InputCommand] = _UNUSED
+        self.spent_presses: deque[int] = _UNUSED
         if self._presses:
             self._late_presses = deque(maxlen=MAX_WAITING_PRESSES)
             self.spent_presses = deque(maxlen=_PRESSES_KEPT)
@@ -131,6 +131,8 @@ class InputBuffer:
         self._newest, received.next = received.tick, None
         self.view_times.check(received, time, self.tick)
         if received.fixes:
+            if self._fixes is _UNUSED:
+                self._fixes = deque(maxlen=_MAX_WAITING_FIXES)
             self._fixes.append(received.command())
             self.has_fixes = True
         if self.deltas is not None:

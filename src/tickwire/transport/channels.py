@@ -106,7 +106,7 @@ class SendQueue:
         """Pieces to send. Those of large messages have their own queue, of lower priority."""
         self._open: deque[Message] = deque()
         self._waiting: deque[Message] = deque()
-        self._uncut: deque[Message] = deque()
+        self._uncut: list[Message] = []
         self._next_number = self._large_pieces = 0
 
     def add(self, data: bytes) -> Message:
@@ -150,7 +150,7 @@ class SendQueue:
             self.large += pieces
             self._large_pieces += len(pieces)
             if not self._uncut[0].uncut:
-                self._uncut.popleft()
+                del self._uncut[0]
 
 
 @dataclass(slots=True)

@@ -96,7 +96,7 @@ class Connection:
         self._timeout = timeout
         self._progress_at = self._sent_at = now
         self._outboxes: dict[Delivery, SendQueue] = {}
-        """These are made for the first reliable message, since many connections carry none."""
+        """Each is made for its first message, since many connections carry none."""
         self._inboxes = {int(delivery): ReceiveQueue(delivery) for delivery in _RELIABLE}
         self._state = b""
         self._receipt: Any = None
@@ -134,7 +134,9 @@ class Connection:
         if self.ending:
             return None
         if delivery is not Delivery.UNRELIABLE:
-            self._outboxes = self._outboxes or {each: SendQueue(each) for each in _RELIABLE}
+            if delivery not in self._outboxes:  # The ordered channel fills a packet first.
+                self._outboxes[delivery] = SendQueue(delivery)
+                self._outboxes = dict(sorted(self._outboxes.items()))
             message: Message = self._outboxes[delivery].add(data)
             self._count_backlog()
             return message
