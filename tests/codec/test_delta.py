@@ -1,6 +1,7 @@
 """States, as the server stores them and codes them against baselines."""
 
 import random
+from itertools import accumulate
 
 import numpy as np
 from hypothesis import given
@@ -25,10 +26,14 @@ def test_any_state_survives_any_baselines(states, gaps):
     assert_round_trip(Layout(lanes), states, gaps)
 
 
-steps = st.sampled_from([0, 0, 0, 0, 1, -1, 7, -7, 8, -8, 9, 300])
+step = st.sampled_from([0, 0, 0, 0, 1, -1, 7, -7, 8, -8, 9, 300])
+rare = st.sampled_from([0] * 15 + [1])
 
 
-@given(st.lists(st.tuples(*[steps] * 5), min_size=4), st.tuples(*[st.integers(1, 2)] * 3))
+@given(
+    st.lists(st.tuples(rare, rare, step, step, rare), min_size=12),
+    st.tuples(*[st.integers(1, 2)] * 3),
+)
 def test_lanes_that_rest_move_steadily_and_jump_survive_inside_and_outside_the_body(steps, gaps):
     lanes = [Lane(-(2**40), 2**40, trends=0 < at < 4) for at in range(5)]
     states = list(map(tuple, np.add(steps, [0, 0, 0, 50, 0]).cumsum(axis=0).tolist()))
@@ -48,13 +53,14 @@ def test_a_version_keeps_its_id_and_state_for_its_lifetime_and_its_rows_are_then
             kept.append((versions.tick, current[id], state))
         for tick, version, state in kept[-6:]:
             assert tick < versions.tick - 5 or versions.state(layout, version) == state
-    assert max(version for _, version, _ in kept) < 200
+    assert max(each[1] for each in kept) < 200
 
 
 def assert_round_trip(layout, states, gaps):
     versions = Versions(0)
     delta = DeltaCoder(layout, 0, COMMON_SLOTS, BlobCoder())
-    rows = [versions.revise(layout, 0, 1, state) for state in states]
+    revisions = accumulate(states, lambda old, new: versions.revise(layout, old, 1, new), initial=0)
+    rows = list(revisions)[1:]
 
     def baselines():
         for at in range(3, len(states)):

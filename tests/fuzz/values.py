@@ -15,7 +15,7 @@ import tickwire as tw
 from fuzz.wire import Target
 from tickwire.codec.blob_delta import BlobCoder, LargeValue, MissingLargeValue
 from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
-from tickwire.codec.delta import Baselines, DeltaCoder
+from tickwire.codec.delta import COMMON_SLOTS, Baselines, DeltaCoder
 from tickwire.codec.entropy import ProbabilityModel, RangeCoder
 from tickwire.codec.patch import VarintSource, make_patch, read_patch
 from tickwire.codec.versions import Versions
@@ -224,7 +224,7 @@ class SnapshotPatches(SampleTarget):
     def prepare(self, sample):
         """A coder for the sample's type of entity, and a baseline that has its old value."""
         self.blobs, self.base = BlobCoder(), Baselines()
-        self.delta = DeltaCoder(sample.layout, 0, 0, self.blobs)
+        self.delta = DeltaCoder(sample.layout, 0, COMMON_SLOTS, self.blobs)
         self.coder = RangeCoder(self.delta.end_slot)
         self.base.count, self.base.age, self.base.states = 1, 1, (sample.state(sample.old),) * 3
 

@@ -75,6 +75,39 @@ def test_rewind_is_capped():
     assert all(1 < then < now for then, now in zip(rewound, present, strict=True))
 
 
+def test_a_call_that_runs_long_after_its_player_has_left_sees_the_present():
+    class Crate(tw.Entity):
+        x: float = 0
+
+    class Yard(Range):
+        entities = (Gun, Target, Crate)
+        rpc_rate = 1
+
+        def on_start(self):
+            self.crates, self.seen = [self.world.spawn(Crate(x=-n)) for n in range(5)], []
+            self.is_moving = False
+
+        def step(self, dt):
+            for crate in self.crates if self.is_moving else ():
+                crate.x += 1000
+
+        @tw.rpc("server")
+        def look(self) -> None:
+            self.seen.append([each.x for each in self.world.as_seen_by(self.caller).all(Crate)])
+            self.present = [each.x for each in self.crates]
+
+    sim, client = joined(Yard)
+    for _ in range(14):
+        client.game.look()
+    sim.run(0.2)
+    client.close()
+    sim.run(0.2)
+    sim.game.is_moving, before = True, len(sim.game.seen)
+    sim.run(4.5)
+    assert len(sim.game.seen) > before
+    assert sim.game.seen[-1] == sim.game.present
+
+
 def test_the_past_is_read_only_and_a_bot_sees_the_present():
     sim, *_ = shoot(Link(rtt=0.1))
     world = sim.game.world

@@ -10,7 +10,7 @@ from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
 cdef int _NEW, _STILL, _UNSURE, _YOUNG, _JUMPED, _MOVING, _SCORES, _MOVING_SLOTS, MISS_SLOTS
-cdef int _SCORED_FIRST, _SCORED_EVERY, _WIDTHS, _WIDTHS_BELOW, _FAR, MOST_QUEUED, _STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB
+cdef int _SCORED_FIRST, _SCORED_EVERY, _WIDTHS, _WIDTHS_BELOW, _FAR, MOST_QUEUED, _STEPS, _TRENDS, _TRENDS_WITH_CARE
 cdef int[16] _STEADINESS
 cdef i64 _MAX_SPAN, _MAX_CHANGE, _MAX_VALUE
 
@@ -40,7 +40,7 @@ cdef class DeltaCoder:
     cpdef int write(self, RangeCoder coder, Versions versions, int version, Baselines base) except -1
     @cython.locals(
         values="long long*", plan="long long*", rows="long long*", new=Py_ssize_t, first=Py_ssize_t, second=Py_ssize_t,
-        third=Py_ssize_t, woken=i64, row=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t, cell=Py_ssize_t,
+        third=Py_ssize_t, still_changes=i64, row=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t, cell=Py_ssize_t,
         header=i64, differs=i64, value=i64, is_unusual=bint, is_scored=bint, a=i64, b=i64, c=i64,
     )
     cdef int write_run(self, RangeCoder coder, Versions versions, IntList run, Baselines base, int lead, i64 limit) except -1

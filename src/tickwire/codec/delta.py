@@ -2,10 +2,10 @@
 """Codes a wire state against its *baselines*: up to three earlier states that both ends hold.
 
 For each lane (see `lanes`) the baselines give three guesses (hold, line, parabola) and a context
-that says how the value has been moving. The model keeps score of the guesses in each context, so
-both ends pick the same one without sending the choice, and only the guess's error is coded. Most
-lanes of most entities have been still. They are left until last, where one bit says that all of
-them still are.
+that says how the value has been moving. A steady value is guessed by the line. For any other, the
+model keeps score of the guesses in each context, so both ends pick the same one without sending the
+choice. Only the guess's error is coded. Most lanes of most entities have been still. They are left
+until last, where one bit says that all of them still are.
 
 A server writes from rows of `Versions` and a client reads into tuples, so each has its own loops
 over the lanes. All of them call the same function for each lane.
@@ -21,7 +21,7 @@ from tickwire.codec.blob_delta import BLOB_SLOTS, BlobCoder
 from tickwire.codec.buffers import Malformed
 from tickwire.codec.containers import IntList
 from tickwire.codec.entropy import MISS_SLOTS, MOST_QUEUED, SYMBOL_SLOTS, RangeCoder
-from tickwire.codec.lanes import Lane, Layout, State
+from tickwire.codec.lanes import MOST_OUTSIDE_BODY, Lane, Layout, State
 from tickwire.codec.versions import Versions
 
 # The contexts whose misses are coded bit by bit. A lane that does not trend has only three.
@@ -32,7 +32,8 @@ _YOUNG = 3  # It has two baselines.
 _JUMPED = 4  # It is in one of the contexts below, and has missed by more or less than they expect.
 _MOVING = 5
 _STEPPING_SLOTS = _YOUNG * MISS_SLOTS
-COMMON_SLOTS = 3 * _STEPPING_SLOTS
+COMMON_SLOTS = MOST_OUTSIDE_BODY * _STEPPING_SLOTS
+"""The slots for the lanes outside a layout's body."""
 
 # A value that moves in three baselines has one of six contexts, whose slots follow those above. In
 # the first two it is *steady*: the line's last miss was 0 or 1, which rounding alone can cause. The
@@ -52,7 +53,7 @@ packet, and after that for only some.
 # they are seven widths round the expected one, by two signs, and the miss's lower bits follow.
 _WIDTHS, _WIDTHS_BELOW, _FAR = 7, 3, 15
 
-_STEPS, _TRENDS, _TRENDS_WITH_CARE, _BLOB = 0, 1, 2, 4
+_STEPS, _TRENDS, _TRENDS_WITH_CARE = range(3)
 """The kinds of lane. One that has a period, or can be very large, needs care in subtracting."""
 
 # Past these bounds nothing is extrapolated, so no product can overflow.
@@ -142,10 +143,10 @@ class DeltaCoder:
             if lead >= 0:
                 _queue(coder, ~(lead << 1 | 1))
             new, first, second, third = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
-            is_scored, header, woken = _count_state(coder), values[new], 0
+            is_scored, header, still_changes = _count_state(coder), values[new], 0
             differs = header ^ values[first] | header ^ values[second] | header ^ values[third]
             if intrinsics.seldom(differs != 0 or is_unusual):
-                woken = self._write_lanes(coder, versions, run, row, base, is_scored, False)
+                still_changes = self._write_lanes(coder, versions, run, row, base, is_scored, False)
             else:  # No lane outside the body has changed.
                 for at in range(start, end):
                     cell = 1 + at - start
@@ -156,10 +157,10 @@ class DeltaCoder:
                     elif a ^ b | a ^ c:
                         self._code_lane(coder, at, value, base, a, b, c, is_scored, True)
                     else:
-                        woken |= a ^ value
+                        still_changes |= a ^ value
             if base.count > 1:
-                _queue(coder, ~(self._quiet << 1 | (woken == 0)))
-            if intrinsics.seldom(woken != 0):
+                _queue(coder, ~(self._quiet << 1 | (still_changes == 0)))
+            if intrinsics.seldom(still_changes != 0):
                 self._write_lanes(coder, versions, run, row, base, is_scored, True)
         coder.flush()
         return run.end >> 2
@@ -377,7 +378,7 @@ def _count_state(coder: RangeCoder) -> bool:
 
 def _kind_of(lane: Lane) -> int:
     if not lane.trends:
-        return _BLOB if lane.blob else _STEPS
+        return _STEPS
     needs_care = lane.period or lane.least <= -_MAX_VALUE or lane.most >= _MAX_VALUE
     return _TRENDS_WITH_CARE if needs_care else _TRENDS
 

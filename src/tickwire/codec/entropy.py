@@ -78,7 +78,7 @@ class RangeCoder:
             raise Malformed("outside the coder's range")
 
     def exchange(self, model: ProbabilityModel) -> ProbabilityModel:
-        """Take what has been learned, and give in its place a model that may be overwritten."""
+        """Return the learned model, and use this one from now on. It will be overwritten."""
         learned, self.learned, self.model = self.learned, model, model.slots
         return learned
 

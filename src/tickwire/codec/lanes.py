@@ -18,6 +18,9 @@ from tickwire.codec.rope import summary
 State = tuple[Any, ...]
 _crc32 = zlib.crc32
 
+MOST_OUTSIDE_BODY = 3
+"""How many of a layout's lanes can be outside its body."""
+
 
 class Lane:
     """A lane of whole numbers from `least` to `most`. `trends` says to try extrapolating them.
@@ -130,10 +133,11 @@ class Layout:
         self, lanes: Sequence[Lane], rotations: Sequence[int] = (), body: range | None = None
     ) -> None:
         """`rotations` gives the first lane of each quaternion. The lanes before and after the
-        `body` are up to three numbers that seldom change, which `Versions` stores less often.
+        `body` are numbers that seldom change, which `Versions` stores less often.
         """
         body = range(len(lanes)) if body is None else body
-        assert len(lanes) - len(body) <= 3
+        assert len(lanes) - len(body) <= MOST_OUTSIDE_BODY
+        assert all([at in body for at, lane in enumerate(lanes) if lane.blob])
         self.body_start, self.body_end = body.start, body.stop
         self.lanes = list(lanes)
         self.reals = {at: lane for at, lane in enumerate(lanes) if isinstance(lane, RealLane)}

@@ -42,7 +42,7 @@ cdef class Versions:
     cdef inline bint _has(self, Py_ssize_t offset, Py_ssize_t start, Py_ssize_t end) noexcept
     @cython.locals(at=Py_ssize_t)
     cdef inline int _put(self, Py_ssize_t offset, Py_ssize_t start, Py_ssize_t end) noexcept
-    cdef int _retire_row(self, FreeList free_list, int version) except -1
+    cdef int _retire_row(self, FreeList free_list, int row) except -1
     cpdef retire(self, Layout layout, int version)
     @cython.locals(batch=RetiredVersions, oldest=RetiredVersions, version=int)
     cdef int _free_row(self, FreeList free_list) except -1

@@ -20,14 +20,13 @@ from typing import Any
 import numpy as np
 
 from tickwire.codec.buffers import view_of
-from tickwire.codec.lanes import Layout, State
+from tickwire.codec.lanes import MOST_OUTSIDE_BODY, Layout, State
 
 _LARGE = 1 << 22
-_HEADER_WIDTH = 4
 
 
 class RetiredVersions:
-    """The versions that were retired in one tick, and so can be reused from the same tick."""
+    """The rows that were retired in one tick, and so can be reused from the same tick."""
 
     def __init__(self, tick: int, capacity: int) -> None:
         self.tick = tick
@@ -56,7 +55,7 @@ class Versions:
         """Where the caller of `revise_numbers` puts the new state."""
         self._used = 1
         self._stamps = 0
-        self._headers = FreeList(_HEADER_WIDTH)
+        self._headers = FreeList(1 + MOST_OUTSIDE_BODY)
         self._free_lists: list[FreeList] = []
         """For each number of lanes in a body: the list for rows without blobs, then with them."""
         self._states: dict[int, State] = {}
@@ -108,7 +107,7 @@ class Versions:
         return version
 
     def revise_numbers(self, layout: Layout, old: int, id: int) -> int:
-        """As `revise`, for a state with no blobs that has been put in `draft`."""
+        """As `revise`, for a state whose integers have been put in `draft`."""
         free_list, header = self._free_list(layout), self.values[old]
         start, end, count = layout.body_start, layout.body_end, len(layout.lanes)
         has_header = self._has(header + 1, 0, start) and self._has(header + 1 + start, end, count)
@@ -129,7 +128,7 @@ class Versions:
         return version
 
     def _free_list(self, layout: Layout) -> FreeList:
-        """Types share these, so the rows of one tick lie together however many types there are."""
+        """Types share free lists, so one tick's rows lie together however many types there are."""
         index = 2 * (layout.body_end - layout.body_start) + (len(layout.blobs) > 0)
         while index >= len(self._free_lists):
             self._free_lists.append(FreeList(1 + len(self._free_lists) // 2))
@@ -152,7 +151,7 @@ class Versions:
         self._retire_row(self._headers, self.values[version])
         self._retire_row(self._free_list(layout), version)
 
-    def _retire_row(self, free_list: FreeList, version: int) -> int:
+    def _retire_row(self, free_list: FreeList, row: int) -> int:
         batch = free_list.filling
         if batch.tick != self.tick:
             if free_list.spare is None:
@@ -164,7 +163,7 @@ class Versions:
             free_list.waiting.append(batch)
         elif batch.count == len(batch.versions):
             batch.versions = view_of(np.resize(batch.versions, 2 * batch.count))
-        batch.versions[batch.count] = version
+        batch.versions[batch.count] = row
         batch.count += 1
         return 0
 

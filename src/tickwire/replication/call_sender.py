@@ -165,13 +165,14 @@ class CallSender:
                 self._send(outgoing, ids, tick)
             else:
                 self._held_unordered.append((outgoing, ids))
-        sent = 0
+        count = 0
         for outgoing, ids in self._held if caught_up else ():
             if not (everything or self._is_ready(outgoing, ids)):
                 break
+            count += 1
+        ready, self._held = self._held[:count], self._held[count:]
+        for outgoing, ids in ready:
             self._send(outgoing, ids, tick)
-            sent += 1
-        del self._held[:sent]
         self.waiting = self.held_bytes > 0 or not caught_up
         if self.held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")

@@ -89,9 +89,12 @@ class ClientOutbox:
         return self._inputs.view_times.capped(self._inputs.current, self._last_sent)
 
     def rewind(self) -> Rewind | None:
-        """The world as this client drew it at its `view_time`. None if that was another level, or
-        if it had yet to draw anything.
+        """The world as this client drew it at its `view_time`. None if that was another level, if
+        it had yet to draw anything, or if it has been gone for longer than a rewind reaches.
         """
+        silence = self._capture.tick - self._last_sent
+        if self._connection.ending is not None and silence > self._capture.rewind_ticks:
+            return None  # Its feeds are no longer kept up, so their versions may have expired.
         is_joining = self._inputs.current.moment.time < self._inputs.view_times.first_seen
         saw_old_level = self._inputs.last_drawn() < self.feeds.level_changed
         if is_joining or saw_old_level or self.interest.is_changing_level():

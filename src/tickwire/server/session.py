@@ -53,7 +53,7 @@ class Session:
             old.leave()
 
     def prefetch_inbox(self) -> None:
-        """Load what a packet from the client will use, once its connection has opened it."""
+        """Load what the contents of a packet from the client will use."""
         if self._receiving_set.is_stale():
             parts = [self, self.outbox, self.outbox.snapshots]
             self._receiving_set.fill(parts + self.inbox.parts())

@@ -134,8 +134,9 @@ class Connection:
         if self.ending:
             return None
         if delivery is not Delivery.UNRELIABLE:
-            if delivery not in self._outboxes:  # The ordered channel fills a packet first.
+            if delivery not in self._outboxes:
                 self._outboxes[delivery] = SendQueue(delivery)
+                # In this order, the ordered channel is the first to fill a packet.
                 self._outboxes = dict(sorted(self._outboxes.items()))
             message: Message = self._outboxes[delivery].add(data)
             self._count_backlog()

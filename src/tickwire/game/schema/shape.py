@@ -33,8 +33,8 @@ TELEPORTS = 1
 def lay_out(
     fields: Sequence[Field], before: int = 0, after: int = 0
 ) -> tuple[Layout, dict[str, range]]:
-    """The layout of these fields, and by name the lanes of each. So many lanes come `before` and
-    `after` its body.
+    """The layout of these fields, and by name the lanes of each. `before` and `after` count
+    the lanes outside its body.
     """
     lanes: list[Lane] = []
     lanes_of = {}
