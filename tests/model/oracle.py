@@ -86,7 +86,7 @@ class Oracle:
         things = game.world.all(tw.Entity)
         self.may_be_seen = set()
         self.existed.update(thing.id for thing in things)
-        self.states.update(self.state_of(each, game) for each in self._holders(game, things))
+        self.note_states(game)
         for player in game.players:
             outlook, lately = self.outlook(player, things), self._lately[player.id]
             self.visited[player.id].update(outlook.places)
@@ -106,6 +106,10 @@ class Oracle:
                     self.may_be_seen.add((player.id, thing.id))
                 if thing.owner is player:
                     self.allowed[player.id].add((thing.id, "secret", thing.secret))
+
+    def note_states(self, game):
+        holders = self._holders(game, game.world.all(tw.Entity))
+        self.states.update(self.state_of(each, game) for each in holders)
 
     def _holders(self, game, things):
         return [game, *things, *(game.players if self.features.player_fields else ())]

@@ -24,6 +24,7 @@ class Script:
         self.oracle = Oracle(self.features)
         self.predictions = PredictionOracle(self.oracle)
         self.save = None if self.features.restart == "none" else folder / f"{seed}.save"
+        self.closing_game = None
         self.sim = Simulation(make_game(self.features, self.note_tick), seed, save=self.save)
         self.numbers = itertools.count(1)
         """For stamps, secrets and calls, so that no two are alike."""
@@ -87,6 +88,8 @@ class Script:
 
     def frame(self, client, dice):
         self.predictions.count_effects(client)
+        if self.closing_game:  # Its host's last calls run in a tick that has no `step` to note it.
+            self.oracle.note_states(self.closing_game)
         if client.connected:
             self.oracle.check_frame(client)
             self.predictions.check_frame(client, self.sim.now)
@@ -348,8 +351,9 @@ class Script:
         del self.clients[host]
         if self.features.migration == "crash":
             self.requests.pop(host, None)  # Nobody is left to be told a wrong answer.
-        old = self.sim.game
+        old = self.closing_game = self.sim.game
         for _ in range(600):
             self.call() if self.rng.random() < 0.1 else self.sim.run(TICK)
             if self.sim.game is not old and all(client.connected for client in self.clients):
                 break
+        self.closing_game = None
