@@ -9,7 +9,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo-installed: pyproject.toml | $(BIN)/python
-	@echo "Installing what the demo needs into .venv. The first time, compiling takes about a minute."
+	@echo "Installing what the demo needs into .venv. The first time, compiling takes about two minutes."
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[compile,demo]"
 	touch $@
 

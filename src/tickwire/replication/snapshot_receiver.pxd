@@ -24,7 +24,7 @@ cdef class Replica(Track):
 cdef class RecentReplicas:
     cdef readonly i64 latest, forgotten_to
     cdef object _order
-    cdef note(self, Replica replica, i64 newest)
+    cpdef note(self, Replica replica, i64 newest)
     cpdef forget(self, Replica replica)
     @cython.locals(replica=Replica, found=list)
     cpdef list since(self, i64 tick)

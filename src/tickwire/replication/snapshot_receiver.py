@@ -54,7 +54,7 @@ class Replica(Track):
         self.entity: Any = None
         """The object that stood for it in the view."""
         self.noted_at = -1
-        """The tick of the newest snapshot when its last record came."""
+        """The tick of the newest snapshot when its last record came, or -1 if it is forgotten."""
 
     def take(self, record: EntityRecord, tick: int, shared_tick: int) -> None:
         """Whatever the order in which records come, the one with the latest tick counts.
@@ -97,6 +97,7 @@ class RecentReplicas:
         if replica in self._order:
             del self._order[replica]
             self.forgotten_to = max(self.forgotten_to, replica.noted_at)
+            replica.noted_at = -1  # Its alias may still be bound, so another record can come.
 
     def since(self, tick: int) -> list[Replica]:
         """Those whose last records came with the snapshot of this tick, or later."""
