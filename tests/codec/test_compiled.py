@@ -8,6 +8,7 @@ import pytest
 from arena import Arena
 from hypothesis import given
 from hypothesis import strategies as st
+from integers import ints
 from paths import HELPERS
 
 import tickwire
@@ -29,7 +30,7 @@ def test_compiled_and_interpreted_code_send_the_same_bytes(tmp_path):
     assert compiled[1] == interpreted[1]
 
 
-@given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.sampled_from([2**63 - 1, -(2**63)])))
+@given(st.lists(ints))
 def test_integers_survive_the_byte_codec(values):
     writer = Writer()
     for value in values:

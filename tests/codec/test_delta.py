@@ -6,15 +6,13 @@ from itertools import accumulate
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from integers import ints
 
 from tickwire.codec.blob_delta import BlobCoder
 from tickwire.codec.delta import COMMON_SLOTS, Baselines, DeltaCoder
 from tickwire.codec.entropy import RangeCoder
 from tickwire.codec.lanes import Lane, Layout, RealLane
 from tickwire.codec.versions import Versions
-
-EDGES = [0, 1, 2**30, 2**53, 2**62, 2**63 - 1, -(2**63)]
-ints = st.integers(-(2**63), 2**63 - 1) | st.sampled_from(EDGES) | st.integers(-300, 300)
 
 
 @given(
@@ -40,7 +38,7 @@ def test_lanes_that_rest_move_steadily_and_jump_survive_inside_and_outside_the_b
     assert_round_trip(Layout(lanes, body=range(2, 4)), states, gaps)
 
 
-def test_a_version_keeps_its_id_and_state_for_its_lifetime_and_its_rows_are_then_reused():
+def test_a_version_keeps_its_state_for_its_lifetime_and_its_rows_are_then_reused():
     layout, rng = Layout([Lane(0, 9999)] * 5, body=range(2, 4)), random.Random(1)
     versions, current, kept = Versions(5), {}, []
     for versions.tick in range(2000):
