@@ -30,7 +30,17 @@ def fuzz(work, name, seconds):
     longest = max(1400, *map(len, feeder.seeds))  # or a long seed would be cut short
     limits = f"-max_total_time={seconds}", f"-max_len={longest}", "-timeout=60"
     flags = *limits, "-rss_limit_mb=4096", f"-artifact_prefix={work / name}-"
-    atheris.Setup([sys.argv[0], str(corpus), *flags], feeder.feed)
+
+    def feed(data):
+        try:
+            feeder.feed(data)
+        except Exception:
+            # A target has state, so the inputs that came before this one may be needed too.
+            lines = [f"{each.hex()}\n" for each in feeder.episode]
+            (work / f"{name}-failing-inputs.txt").write_text("".join(lines))
+            raise
+
+    atheris.Setup([sys.argv[0], str(corpus), *flags], feed)
     atheris.Fuzz()
 
 
