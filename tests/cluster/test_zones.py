@@ -312,3 +312,23 @@ def test_a_world_that_was_saved_at_version_1_opens_whole(tmp_path):
         assert (post.label, post.armour, post.game.starts) == ("caf\u00e9", 7, 5)
         assert (hero.shots, hero.home.id, hero.purse[0].metal) == (3, post.id, Metal.GOLD)
         assert [ban.reason for ban in world.nodes[0].lease_manager.bans] == ["rude"]
+
+
+@pytest.mark.parametrize(("back_at", "is_seen"), [(1060, True), (1190, False)])
+def test_what_leaves_a_zone_and_returns_within_a_round_trip_is_seen_if_in_view(
+    world, back_at, is_seen
+):
+    world.start()
+    client = world.join(Link(rtt=0.6))
+    world.wait(6)
+    (post,) = world.owned(Post)
+    id, home = post.id, world.hero(client).game
+    assert client.view.get(id)
+    post.teleport(x=1900)
+    world.until(lambda: home.world.get(id) is None)
+    post.teleport(x=back_at)
+    world.until(lambda: home.world.get(id))
+    post.ring(post.world.get(own(client).id))
+    world.wait(3)
+    assert (client.view.get(id) is not None) == is_seen
+    assert len(client.game.heard) == is_seen

@@ -16,6 +16,9 @@ from tickwire.replication.shared_feeds cimport SharedFeeds, SharedPrediction
 cdef i64 NEVER, EVERYONE, SHARED
 
 
+cdef bint _replaces(CapturedEntity captured, CapturedEntity old) except -1
+
+
 @cython.final
 cdef class ClientFeeds:
     cdef readonly FeedTable table
@@ -31,6 +34,8 @@ cdef class ClientFeeds:
     cdef list parts(self)
     @cython.locals(alias=i64)
     cpdef bint holds(self, i64 id) except -1
+    @cython.locals(alias=i64)
+    cdef bint holds_capture(self, CapturedEntity captured) except -1
     cdef bint has_just_hidden(self, i64 id) except -1
     @cython.locals(captured=CapturedEntity)
     cpdef visible(self, i64 id)

@@ -36,6 +36,11 @@ from tickwire.replication.sent_packet_log import SentPacketLog
 from tickwire.replication.shared_feeds import SharedFeeds
 
 
+def _replaces(captured: CapturedEntity, old: CapturedEntity) -> bool:
+    """Whether an entity is back from another zone, or a faulty zone has reused its id."""
+    return captured is not old and (captured.gone == NEVER or captured.type != old.type)
+
+
 class ClientFeeds:
     """All the feeds of one client. It shows and hides entities, and lists those that are due."""
 
@@ -78,6 +83,16 @@ class ClientFeeds:
         alias = self.table.aliases.get(id)
         return alias >= 0 and not self.table.rows[alias].hidden
 
+    def holds_capture(self, captured: CapturedEntity) -> bool:
+        """As `holds`, but false for an entity that went to another zone and is back.
+
+        That has a new capture, while the old one's feed lasts until the client knows it has gone.
+        """
+        alias = self.table.aliases.get(captured.id)
+        if alias < 0 or self.table.rows[alias].hidden:
+            return False
+        return self.table.captured[alias] is captured
+
     def held(self) -> list[int]:
         """The ids of all the entities that the client can see."""
         return [each.id for each in self.table.captured if each and self.holds(each.id)]
@@ -98,8 +113,8 @@ class ClientFeeds:
     def show(self, captured: CapturedEntity) -> int:
         """Returns the entity's alias."""
         table, alias = self.table, self.table.aliases.get(captured.id)
-        if alias >= 0 and table.captured[alias] is not captured and captured.gone == NEVER:
-            self._retire(table.rows[alias])  # It went to another zone, and is back.
+        if alias >= 0 and _replaces(captured, table.captured[alias]):
+            self._retire(table.rows[alias])
             alias = -1
         if alias < 0:
             alias = table.open(captured, self._capture.tick)

@@ -115,12 +115,12 @@ class ClientInterest:
 
     def sees(self, captured: CapturedEntity, place: list[float]) -> bool:
         """Whether the player sees an entity that a call refers to, which was then at `place`."""
-        was_visible = self.feeds.holds(captured.id)
         if captured.gone != NEVER:
+            was_visible = self.feeds.holds(captured.id)
             return self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
         if self.feeds.has_just_hidden(captured.id):
             return self._is_visible(captured, place[0], place[1], place[2], True)
-        return was_visible
+        return self.feeds.holds_capture(captured)
 
     def _move_viewpoints(self, own: list[CapturedEntity]) -> None:
         """Lines of sight start by default at those of them that the player steers."""
@@ -259,7 +259,7 @@ class ClientInterest:
         for captured in entities:
             if captured.gone != NEVER:
                 continue
-            was_visible = self.feeds.holds(captured.id)
+            was_visible = self.feeds.holds_capture(captured)
             is_visible = self._is_visible(captured, captured.x, captured.y, captured.z, was_visible)
             if is_visible and not was_visible:
                 self.feeds.show(captured)
