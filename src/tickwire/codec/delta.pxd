@@ -10,7 +10,7 @@ from tickwire.codec.lanes cimport Lane, Layout
 from tickwire.codec.versions cimport Versions
 
 cdef int _NEW, _STILL, _UNSURE, _YOUNG, _JUMPED, _MOVING, _SCORES, _MOVING_SLOTS, MISS_SLOTS
-cdef int _SCORED_FIRST, _SCORED_EVERY, _WIDTHS, _WIDTHS_BELOW, _FAR, MOST_QUEUED, _STEPS, _TRENDS, _TRENDS_WITH_CARE
+cdef int _SCORED_FIRST, _SCORED_EVERY, _WIDTHS, _WIDTHS_BELOW, _FAR, _STEADY_JUMP_WIDTH, MOST_QUEUED, _STEPS, _TRENDS, _TRENDS_WITH_CARE
 cdef int[16] _STEADINESS
 cdef i64 _MAX_SPAN, _MAX_CHANGE, _MAX_VALUE
 
@@ -76,8 +76,7 @@ cdef class DeltaCoder:
 @cython.locals(against=i64, symbol=i64)
 cdef inline int _write_small_miss(RangeCoder coder, i64 slot, i64 miss, i64 bend) except -1
 
-@cython.locals(size=int)
-cdef inline int _small_miss(int symbol, i64 bend) noexcept
+cdef inline i64 _signed_miss(i64 size, int symbol, i64 bend) noexcept
 
 cdef i64 _code_jump(RangeCoder coder, int slot, i64 period, i64 value, i64 guess, int expected, i64 bend) except? 1234567
 

@@ -52,6 +52,8 @@ packet, and after that for only some.
 # `_JUMPED`. For a steady value, those between are the misses up to 7, by two signs. For any other
 # they are seven widths round the expected one, by two signs, and the miss's lower bits follow.
 _WIDTHS, _WIDTHS_BELOW, _FAR = 7, 3, 15
+_STEADY_JUMP_WIDTH = 4
+"""The width to expect of a steady value's miss that is too large for a symbol, as 8 is."""
 
 _STEPS, _TRENDS, _TRENDS_WITH_CARE = range(3)
 """The kinds of lane. One that has a period, or can be very large, needs care in subtracting."""
@@ -149,7 +151,7 @@ class DeltaCoder:
                 still_changes = self._write_lanes(coder, versions, run, row, base, is_scored, False)
             else:  # No lane outside the body has changed.
                 for at in range(start, end):
-                    cell = 1 + at - start
+                    cell = 1 + at - start  # as in `Versions.number`, but once for all four
                     value, a = values[new + cell], values[first + cell]
                     b, c = values[second + cell], values[third + cell]
                     if intrinsics.seldom(plan[4 * at + 3]):
@@ -279,9 +281,9 @@ class DeltaCoder:
                 symbol = _write_small_miss(coder, symbols, value - line if is_sane else _FAR, bend)
             else:
                 symbol = coder.symbol(symbols, 0)
-                value = line + _small_miss(symbol, bend)
+                value = line + _signed_miss(symbol + 1 >> 1, symbol, bend)
             if intrinsics.seldom(symbol == _FAR):
-                return _code_jump(coder, slot, period, value, line, _WIDTHS_BELOW + 1, bend)
+                return _code_jump(coder, slot, period, value, line, _STEADY_JUMP_WIDTH, bend)
             return value
 
         # The value is not steady, so hold, line and parabola compete.
@@ -322,8 +324,8 @@ def _write_small_miss(coder: RangeCoder, slot: int, miss: int, bend: int) -> int
     return symbol
 
 
-def _small_miss(symbol: int, bend: int) -> int:
-    size = symbol + 1 >> 1
+def _signed_miss(size: int, symbol: int, bend: int) -> int:
+    """An odd symbol means that the miss goes the way that the path has been bending."""
     return size if (symbol & 1) != (bend < 0) else -size
 
 
@@ -359,8 +361,7 @@ def _read_miss(coder: RangeCoder, symbol: int, least: int, bend: int) -> int:
     if symbol in (0, _FAR):
         return 0
     count, size = least + (symbol - 1 >> 1) - 1, 1
-    size = size << count | coder.bits(count, 0)
-    return size if (symbol & 1) != (bend < 0) else -size
+    return _signed_miss(size << count | coder.bits(count, 0), symbol, bend)
 
 
 def _queue(coder: RangeCoder, item: int) -> int:

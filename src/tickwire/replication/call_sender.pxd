@@ -41,6 +41,7 @@ cdef class CallSender:
     cdef _record(self, journal, OutgoingCall outgoing)
     @cython.locals(outgoing=OutgoingCall, caught_up=bint)
     cdef flush(self, i64 tick, bint everything)
+    cdef _hold(self, OutgoingCall outgoing, list ids)
     @cython.locals(captured=CapturedEntity)
     cdef list _ids(self, OutgoingCall outgoing)
     cdef bint _is_ready(self, OutgoingCall outgoing, list ids) except -1

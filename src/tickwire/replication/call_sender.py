@@ -8,6 +8,7 @@ snapshot. Ordered calls that come after it wait too.
 To a client, an entity that it cannot see is like one that has gone: a call on it is not sent.
 """
 
+from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -104,7 +105,7 @@ class CallSender:
         self._feeds = interest.feeds
         self._interest = interest
         self._new: list[OutgoingCall] = []
-        self._held: list[tuple[OutgoingCall, list[int]]] = []
+        self._held: deque[tuple[OutgoingCall, list[int]]] | None = None
         self._held_unordered: list[tuple[OutgoingCall, list[int]]] = []
         """In these two, each call comes with the ids of the entities that it waits for."""
         self.held_bytes = 0
@@ -153,9 +154,9 @@ class CallSender:
             ids = self._ids(outgoing) + replaced
             if isinstance(message, CallReply):
                 # A result may be an index into any collection that the handler changed.
-                self._held.append((outgoing, ids + edited))
+                self._hold(outgoing, ids + edited)
             elif message.rpc.ordered:
-                self._held.append((outgoing, ids))
+                self._hold(outgoing, ids)
             else:
                 self._held_unordered.append((outgoing, ids))
             self.held_bytes += outgoing.size
@@ -165,17 +166,20 @@ class CallSender:
                 self._send(outgoing, ids, tick)
             else:
                 self._held_unordered.append((outgoing, ids))
-        count = 0
-        for outgoing, ids in self._held if caught_up else ():
+        while self._held and caught_up:
+            outgoing, ids = self._held[0]
             if not (everything or self._is_ready(outgoing, ids)):
                 break
-            count += 1
-        ready, self._held = self._held[:count], self._held[count:]
-        for outgoing, ids in ready:
+            self._held.popleft()
             self._send(outgoing, ids, tick)
         self.waiting = self.held_bytes > 0 or not caught_up
         if self.held_bytes > MAX_BACKLOG:
             raise Backlog("over 64 MiB of calls are waiting for a large value to arrive")
+
+    def _hold(self, outgoing: OutgoingCall, ids: list[int]) -> None:
+        if self._held is None:  # An empty deque takes 600 bytes, and many games make no calls.
+            self._held = deque()
+        self._held.append((outgoing, ids))
 
     def _ids(self, outgoing: OutgoingCall) -> list[int]:
         return [GAME_ID, outgoing.subject, *[captured.id for captured in outgoing.captures]]

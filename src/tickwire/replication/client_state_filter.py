@@ -5,7 +5,7 @@ may not fit in a snapshot, and when the entity has gone but a call needs its las
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from tickwire.codec.blob_delta import LargeValue
 from tickwire.codec.lanes import State
@@ -53,7 +53,7 @@ class ClientStateFilter:
         self._capture, self._hides, self._large_values = index.capture, index.hides, large_values
         self._names: Any = FunctionResolver(visible, index.capture.store.player)
         self.grids = GridInterest(index.capture.store.schema, large_values)
-        self.on_hidden_carriers: dict[int, CapturedEntity] = {}
+        self.on_hidden_carriers: Final[dict[int, CapturedEntity]] = {}
         """The riders that are sent in world coordinates, and so change when their carriers do."""
 
     def restrict(self, captured: CapturedEntity, filtered: FilteredState, wanted: int) -> None:

@@ -11,7 +11,7 @@ they are now, and all the others are as they were when those large values were s
 """
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from tickwire.codec.blob_delta import MAX_PATCH_BYTES, BlobCoder, LargeValue
 from tickwire.codec.buffers import naturals
@@ -96,7 +96,7 @@ class LargeValueSender:
         self._connection, self._meter, self._backpressure = connection, meter, backpressure
         self._blobs = blobs
         self._transfers: dict[int, _Transfer] = {}
-        self.leaving: set[int] = set()
+        self.leaving: Final[set[int]] = set()
         """The ids of the entities whose values are to be freed. `flush` has no other work."""
         self._count = 0
 

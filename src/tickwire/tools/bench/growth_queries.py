@@ -207,7 +207,7 @@ class Ruins(tw.Game):
         _circle(self, Walker, _PACING, self.tick * dt)
 
 
-def line_of_sight(size: int) -> TimedRound:
+def line_of_sight(size: int) -> Callable[[], list[float]]:
     """Eight players with a line of sight and no radius, in a map of 64 by 64 tiles."""
     sim = Simulation(Ruins, seed=1)
     sim.game.prepare(size)
@@ -223,4 +223,11 @@ def line_of_sight(size: int) -> TimedRound:
             if not clear <= shown or len(shown) > size / 2:
                 raise ValueError(f"a player with {len(clear)} in sight was shown {len(shown)}")
 
-    return TimedRound(sim, clients, "server", check)
+    timed_round = TimedRound(sim, clients, "server", check)
+
+    def checked_round() -> list[float]:
+        times = timed_round()
+        check()
+        return times
+
+    return checked_round
