@@ -1,7 +1,7 @@
 """Faults that the fuzz targets for zones and nodes have found."""
 
 import pytest
-from fuzz.estate import Barn, Cart
+from fuzz.estate import Barn, Cart, Estate, Farmer
 from fuzz.zones import Messages, recorded
 from pydantic_core import from_json, to_json
 
@@ -78,3 +78,14 @@ def test_the_parts_from_senders_that_never_finish_are_forgotten():
     for first, _ in halves:
         parts.take(first)
     assert [parts.take(halves[n][1]) for n in (0, -1)] == [None, b"[1, 2, 3]"]
+
+
+@pytest.mark.parametrize("brain", ["on_start", "on_join", "announce_twice"])
+def test_a_bot_is_not_played_by_a_hook_or_a_method_that_takes_no_player(target, brain, monkeypatch):
+    monkeypatch.setattr(Estate, "announce_twice", lambda game: None, raising=False)
+    message, record = handoff_of(lambda record: record.get("brain"))
+    record["brain"] = brain
+    hand_over(target, message)
+    target.world.run(0.1)
+    (bot,) = [each for each in target.zone.game.players if each.id == -record["id"]]
+    assert len(bot.owned(Farmer)) == 1

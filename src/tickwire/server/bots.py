@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from tickwire.game.game import Game
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import UsageError
@@ -13,8 +14,19 @@ from tickwire.transport.closing import Cause, Disconnected
 
 
 def brain_named(game: Any, name: str) -> Brain | None:
-    """The game's method of that name, if it has one."""
-    return getattr(game, name) if inspect.isfunction(getattr(type(game), name, None)) else None
+    """The game's method of that name, unless it is a hook or cannot be called with a player.
+
+    The name may come from a file or from another machine.
+    """
+    method: Any = getattr(type(game), name, None)
+    if not inspect.isfunction(method) or hasattr(Game, name):
+        return None
+    try:
+        inspect.signature(method).bind("the game", "the player")
+    except TypeError:
+        return None
+    brain: Brain = getattr(game, name)
+    return brain
 
 
 def name_of_brain(game: Any, play: Brain | None) -> str:
@@ -30,7 +42,8 @@ def check_new_bot(game: Any, play: Brain | None, seats_taken: int, *, may_move: 
     if play and may_move and not name_of_brain(game, play):
         raise UsageError(
             "a bot must be played by a method of the game, so that another machine can find it: "
-            "always with zones, and after on_start with host_migration or between peers"
+            "always with zones, and after on_start with host_migration or between peers. "
+            "The method takes the player, and is not a hook"
         )
 
 
