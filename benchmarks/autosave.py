@@ -12,10 +12,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import tickwire as tw
+from tickwire.net.garbage_collector import GarbageCollector
 
 
 class Thing(tw.Entity):
@@ -102,16 +104,28 @@ GAMES = {
 
 
 def measure(options: argparse.Namespace, save: Path | None) -> None:
-    """A tick's CPU time is that of the server's thread, and its lateness is by the clock."""
+    """A tick's CPU time is that of the server's thread, and its lateness is by the clock.
+
+    The garbage collector's passes come between ticks, and are timed apart from them.
+    """
     game, cpu, late = GAMES[options.value](), [], []
     game.things, game.moving = options.entities, options.moving
+    passes: list[float] = []
+    use_spare_time = GarbageCollector.use_spare_time
+
+    def timed_pass(*arguments: Any, **keywords: Any) -> float:
+        began = time.thread_time()
+        left = use_spare_time(*arguments, **keywords)
+        passes.append(time.thread_time() - began)
+        return left
 
     def watch(took: float, lateness: float) -> None:
-        cpu.append(time.thread_time())
+        cpu.append(time.thread_time() - sum(passes))
         late.append(lateness)
 
+    timing = mock.patch.object(GarbageCollector, "use_spare_time", timed_pass)
     began = time.perf_counter()
-    with tw.Server(game, 0, save=save) as server:
+    with timing, tw.Server(game, 0, save=save) as server:
         started = time.perf_counter() - began
         server.tick_watchers.append(watch)
         server.start()
@@ -124,7 +138,8 @@ def measure(options: argparse.Namespace, save: Path | None) -> None:
     print(
         f"{'saved' if save else 'not saved':9}  start {started:.1f} s; "
         f"tick CPU: median {statistics.median(ticks):.1f} ms, most {max(ticks):.1f}; "
-        f"late: median {statistics.median(lateness):.1f} ms, most {max(lateness):.1f}"
+        f"late: median {statistics.median(lateness):.1f} ms, most {max(lateness):.1f}; "
+        f"longest pass {1000 * max(passes):.1f} ms"
         + (f"; file {save.stat().st_size / 1e6:.1f} MB" if save else "")
     )
 
