@@ -4,13 +4,14 @@ import copy
 import functools
 import json
 import math
+import zlib
 from unittest import mock
 
 from pydantic_core import from_json, to_json
 
 from fuzz.estate import Barn, Cart, CrowdedEstate, Estate, Farmer, Sack, play
 from fuzz.wire import Target
-from tickwire.cluster.bus import MessageParts
+from tickwire.cluster.bus import _PART, MessageParts
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.cluster.zone_host import ZoneHost
 
@@ -220,7 +221,10 @@ class Edits(Neighbour):
 
 
 class BusParts(Target):
-    """A message that was too long for NATS, in parts. Only a whole one may come out."""
+    """A message that was too long for NATS, in parts. Only a whole one may come out.
+
+    A guided fuzzer can forge a checksum, and so make a sound message of one part.
+    """
 
     message = json.dumps({"images": list(range(40))}).encode()
 
@@ -233,6 +237,7 @@ class BusParts(Target):
     def feed(self, data):
         at = len(data) % len(self.sound)
         for part in [*self.sound[:at], data, *self.sound[at + 1 :]]:
-            assert self.parts.take(part) in (None, self.message, b"")
+            if (whole := self.parts.take(part)) not in (None, self.message):
+                assert zlib.crc32(whole) == _PART.unpack_from(part)[1]
         assert [self.parts.take(part) for part in self.sound][-1] == self.message
         assert len(self.parts._unfinished) <= 256
