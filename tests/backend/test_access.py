@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from matchmaking import matched, with_queue
+from new_routes import economy, friends, matches, rooms
 
 from tickwire.backend.service import tables
 
@@ -75,6 +76,11 @@ SERVERS = {
     "PUT /servers": "{beat}",
     "DELETE /servers/{server}": None,
 }
+PARTS = economy, friends, matches, rooms
+for part in PARTS:
+    ANYONE |= part.ANYONE
+    PLAYERS = part.PLAYERS | PLAYERS  # The last two end the caller's session.
+    SERVERS |= part.SERVERS
 
 
 def test_every_route_is_in_those_tables(site):
@@ -111,6 +117,10 @@ def furnished(site):
         seat["id"],
         beat["secret"],
     ]
+    for part in PARTS:
+        more_names, more_secrets = part.furnish(site, victim, friend)
+        names |= more_names
+        secrets += more_secrets
     return victim, beat, names, secrets
 
 

@@ -13,6 +13,7 @@ from proxy import Proxy
 
 from tickwire.backend import Backend, BackendError, Board
 from tickwire.backend.service import storage, tables
+from tickwire.backend.service.schema import metadata
 
 DAY = 24 * 3600
 PASSWORD = "long enough"
@@ -24,7 +25,7 @@ def log_in(site, name, password=PASSWORD, expect=200, host=None):
 
 
 def stored_text(site):
-    return repr(site.database.read(lambda db: [db.find(t) for t in tables.metadata.sorted_tables]))
+    return repr(site.database.read(lambda db: [db.find(t) for t in metadata.sorted_tables]))
 
 
 def test_a_guest_is_upgraded_and_loses_nothing(site, tmp_path):

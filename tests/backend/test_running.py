@@ -23,8 +23,8 @@ from support import play_until, running, tickwire
 from typer.testing import CliRunner
 
 from tickwire.backend import Backend, Board, Content, ServerBackend
-from tickwire.backend.service import tables
 from tickwire.backend.service.database import VERSION_TABLE, Database, sqlite_url
+from tickwire.backend.service.schema import metadata
 from tickwire.demos.fleet.rules import SQUARES, Fleet
 from tickwire.net.tls import Certificate
 from tickwire.tools.bench.backend_growth import growth
@@ -91,7 +91,7 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database_url):
     with contextlib.closing(Database(database_url, time.time)) as database:
         with database.engine.connect() as link:
             context = MigrationContext.configure(link, opts={"version_table": VERSION_TABLE})
-            assert compare_metadata(context, tables.metadata) == []
+            assert compare_metadata(context, metadata) == []
         database.write(
             lambda db: db.connection.exec_driver_sql(
                 f"UPDATE {VERSION_TABLE} SET version_num = '999'"

@@ -20,6 +20,7 @@ from tickwire.backend.service.app import HttpServer, create_app
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database
 from tickwire.backend.service.relaying import Relaying
+from tickwire.backend.service.schema import metadata
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.transport.ticket_signing import TicketVerifier
 from tickwire.transport.traversal.relay import RelayQuotas
@@ -90,7 +91,7 @@ class Site:
     def reset(self):
         self.exits.close()
         self.ahead = 0.0
-        emptied = [t for t in reversed(tables.metadata.sorted_tables) if t is not tables.settings]
+        emptied = [t for t in reversed(metadata.sorted_tables) if t is not tables.settings]
         self.database.write(lambda db: [db.delete(table) for table in emptied])
         self.server = self.credential("trusted")
 

@@ -12,7 +12,9 @@ from pydantic import RootModel
 from tickwire.backend import match_models as models
 from tickwire.backend.common_calls import CommonCalls, segment
 from tickwire.backend.models import Notice
-from tickwire.backend.request_thread import BackendError, Call
+from tickwire.backend.presence_client import PresenceSender
+from tickwire.backend.request_thread import BackendError, Call, RequestThread
+from tickwire.game.game import Game
 from tickwire.net.address import Address
 from tickwire.net.ping import ping
 
@@ -27,6 +29,10 @@ class Matchmaking(CommonCalls):
 
     _search = 0
     """The number of the latest search. One that finds a newer number has been cancelled."""
+
+    def __init__(self, requests: RequestThread, game: type[Game] | None) -> None:
+        super().__init__(requests)
+        self._game, self._presence = game, PresenceSender(requests)
 
     def servers(
         self,
@@ -52,9 +58,9 @@ class Matchmaking(CommonCalls):
             found = found + page
         return found
 
-    def ticket(self, server: str) -> Call[models.ServerTicket]:
+    def ticket(self, server: str) -> Call[models.Admission]:
         """A ticket with which your account can join the listed server of this id."""
-        return self._ask(models.ServerTicket, f"POST /servers/{segment(server)}/tickets")
+        return self._ask(models.Admission, f"POST /servers/{segment(server)}/tickets")
 
     def find_match(self, queue: str, *, region: str | None = None) -> Call[models.Match]:
         """Wait for a match, with any group that you lead. If you have one already, it is that.

@@ -101,7 +101,7 @@ class GameServer(ResponseModel):
     """In seconds. The client measures it."""
 
 
-class ServerTicket(ResponseModel):
+class Admission(ResponseModel):
     ticket: str = Field(repr=False)
     """Give it to `tw.connect` as the address."""
     expires: float
@@ -156,7 +156,7 @@ class Search(RequestModel):
     """Milliseconds, by region."""
 
 
-class Match(ServerTicket):
+class Match(Admission):
     id: str
     queue: str
     teams: list[list[Person]]

@@ -14,13 +14,15 @@ from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
+from tickwire.backend.wallet_client import WalletCalls
+from tickwire.game.game import Game
 
 _Etags = dict[str, str | None]
 """The ETag of one key, by account. A save uses the dict that was current when it was called, and
 stores its new ETag there for the next. A load replaces the dict once the game has its result."""
 
 
-class Backend(Matchmaking):
+class Backend(Matchmaking, WalletCalls):
     """A player's client of a backend: accounts, saves, boards, matchmaking and turn-based play."""
 
     def __init__(
@@ -28,6 +30,7 @@ class Backend(Matchmaking):
         url: str,
         session: str | os.PathLike[str] | None = None,
         *,
+        game: type[Game] | None = None,
         formerly: Sequence[str] = (),
         insecure: bool = False,
         tls: ssl.SSLContext | None = None,
@@ -35,10 +38,11 @@ class Backend(Matchmaking):
     ) -> None:
         """`session` is a file that keeps you signed in. `patience` is for retries, in seconds.
 
-        `formerly` are URLs that this backend has moved from, whose sessions still hold.
+        `formerly` are URLs that this backend has moved from, whose sessions still hold. With a
+        `game`, the client is offered only the servers, rooms and lobbies that its version can join.
         """
         self._keyring = Keyring(session, [str(parse_url(each)) for each in (url, *formerly)])
-        super().__init__(RequestThread(url, insecure, tls, patience))
+        super().__init__(RequestThread(url, insecure, tls, patience), game)
         self.account: models.Person | None = None
         self._etags: dict[str, _Etags] = {}
         self._last_notices: dict[str, int] = {}
@@ -92,12 +96,14 @@ class Backend(Matchmaking):
         session = await self._fetch(models.LoginSession, line, body)
         self._keyring.keep(session.token, is_guest=session.account.name is None)
         self._requests.token, self.account = session.token, session.account
+        await self._presence.start()
         return session.account
 
     def log_out(self) -> Call[None]:
         """Revokes the token. A guest's is kept, since that would lose the account."""
 
         async def work() -> None:
+            await self._presence.stop()
             if self.account and self.account.name:
                 self._keyring.forget(self.token)
                 with contextlib.suppress(BackendError):  # it is forgotten here, whatever happens
@@ -119,6 +125,7 @@ class Backend(Matchmaking):
     def delete_account(self, password: str = "") -> Call[None]:
         async def work() -> None:
             await self._fetch(None, "POST /account/delete", {"password": password})
+            await self._presence.stop()
             self._keyring.forget(self.token)
             self._requests.token, self.account = "", None
 

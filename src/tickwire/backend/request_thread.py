@@ -142,6 +142,8 @@ class RequestThread:
                 "https://, or on a network that you trust, insecure"
             )
         self.token = ""
+        self.random: random.Random = random.SystemRandom()
+        """The source of the ids that a client makes up."""
         self.turn = asyncio.Lock()
         """This lock is fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(base, tls), patience

@@ -3,7 +3,6 @@
 from tickwire.backend import models
 from tickwire.backend.service import attempts, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.context import new_id
 from tickwire.backend.service.people import person
 from tickwire.backend.service.problems import Problem, or_404
 from tickwire.backend.service.tables import accounts, sessions
@@ -15,14 +14,14 @@ route = Routes("accounts")
 def new_guest(call: RouteCall) -> models.LoginSession:
     """Make an account that has no name. Its token is the only way to it, until it is upgraded."""
     attempts.spend(call.db, attempts.on_new("accounts", call.host))
-    call.db.insert(accounts, id=(id := new_id()), created=call.db.now)
+    call.db.insert(accounts, id=(id := call.db.new_id()), created=call.db.now)
     return tokens.open_session(call.db, models.Person(id=id, name=None))
 
 
 @route("POST /accounts", Who.ANYONE)
 def register(call: RouteCall, wanted: models.Registration) -> models.LoginSession:
     login = _new_login(call, wanted)
-    call.db.insert(accounts, id=(id := new_id()), created=call.db.now, **login)
+    call.db.insert(accounts, id=(id := call.db.new_id()), created=call.db.now, **login)
     return tokens.open_session(call.db, models.Person(id=id, name=login["name"]))
 
 

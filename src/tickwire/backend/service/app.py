@@ -18,17 +18,25 @@ from tickwire.backend.service import (
     account_bans,
     accounts,
     boards,
+    chat,
     codes,
+    friends,
     groups,
+    invitations,
     notices,
+    presence,
     privacy,
     queues,
+    rematches,
     results,
+    rooms,
     rounds,
     scheduled_tasks,
     server_list,
     storage,
     turn_matches,
+    wallets,
+    writes,
 )
 from tickwire.backend.service.bodies import CheckedBodies
 from tickwire.backend.service.calls import RouteCall, Routes, Who
@@ -38,8 +46,9 @@ from tickwire.game.logs import LogThrottle, log
 from tickwire.net.tls import Certificate
 
 LOOK_EVERY, ROUND_EVERY, SCHEDULED_TASKS_EVERY = 0.1, 0.5, 1.0
-_ACCOUNT_ROUTES = accounts, privacy, account_bans, storage
-_PLAY_ROUTES = boards, results, groups, queues, server_list, turn_matches, codes, notices
+_ACCOUNT_ROUTES = accounts, privacy, account_bans, storage, wallets, writes
+_SOCIAL_ROUTES = presence, friends, invitations, chat, notices
+_PLAY_ROUTES = boards, results, groups, queues, rematches, server_list, rooms, turn_matches, codes
 
 route = Routes("operations")
 
@@ -68,7 +77,7 @@ def create_app(
         exception_handlers=dict.fromkeys(EXPLAINED, explain),
     )
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
-    for part in (*_ACCOUNT_ROUTES, *_PLAY_ROUTES):
+    for part in (*_ACCOUNT_ROUTES, *_SOCIAL_ROUTES, *_PLAY_ROUTES):
         app.include_router(part.route.router)
     app.include_router(route.router)
     app.state.tasks = []

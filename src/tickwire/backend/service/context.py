@@ -1,6 +1,5 @@
 """What one instance of the backend has besides its routes."""
 
-import secrets
 from collections.abc import Iterable
 from functools import partial
 
@@ -41,9 +40,5 @@ def _secret(name: str, db: Transaction) -> bytes:
     db.lock("secret", name)
     if (row := db.get(tables.settings, name=name)) is not None:
         return bytes.fromhex(row.value)
-    db.insert(tables.settings, name=name, value=(secret := secrets.token_bytes(32)).hex())
+    db.insert(tables.settings, name=name, value=(secret := db.random.randbytes(32)).hex())
     return secret
-
-
-def new_id() -> str:
-    return secrets.token_hex(16)

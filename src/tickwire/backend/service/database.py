@@ -9,6 +9,7 @@ import contextlib
 import errno
 import hashlib
 import itertools
+import random
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -44,10 +45,13 @@ _SQLITE_PRAGMAS = (
 class Transaction:
     """One open transaction, with shorthands for the usual queries. `now` is when it began."""
 
-    def __init__(self, connection: sql.Connection, now: float) -> None:
+    def __init__(self, connection: sql.Connection, now: float, source: random.Random) -> None:
         self.connection = connection
-        self.now = now
+        self.now, self.random = now, source
         self._is_sqlite = connection.dialect.name == "sqlite"
+
+    def new_id(self) -> str:
+        return self.random.randbytes(16).hex()
 
     def lock(self, *name: str) -> None:
         """Take a named lock, which is held until the transaction ends."""
@@ -115,6 +119,8 @@ class Database(Closeable):
     def __init__(self, url: str | sql.URL, clock: Callable[[], float]) -> None:
         """Brings the schema up to date. Raises `ValueError` if it cannot be used."""
         self.clock = clock
+        self.random: random.Random = random.SystemRandom()
+        """The source of ids, tokens and keys. A simulation replaces it with a seeded one."""
         self.engine = make_engine(url)
         self.name = _name(self.engine.url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
@@ -143,7 +149,7 @@ class Database(Closeable):
                 link.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
             elif not writes:
                 link.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            yield Transaction(link, self.clock())
+            yield Transaction(link, self.clock(), self.random)
             link.commit()
 
     def read(self, work: Callable[[Transaction], T]) -> T:

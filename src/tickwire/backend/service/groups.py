@@ -3,7 +3,6 @@
 An account is in one group at most. Whoever has been in it the longest leads it.
 """
 
-import secrets
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -13,7 +12,6 @@ from sqlalchemy import func, select
 from tickwire.backend import match_models as models
 from tickwire.backend.models import Id, Label
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.places import MATCHMAKING, stop_waiting
@@ -58,14 +56,14 @@ def _changed(db: Transaction, group: Row, **values: Any) -> None:
     notify(db, "group", [(member.id, group.id) for member in members_of(db, group)])
 
 
-def _new_code() -> str:
-    return spell(secrets.token_bytes(_CODE_LENGTH))
+def _new_code(db: Transaction) -> str:
+    return spell(db.random.randbytes(_CODE_LENGTH))
 
 
 def _create(call: RouteCall, kind: str, wanted: models.NewLobby) -> models.PlayerGroup:
-    db, id = call.db, new_id()
+    db, id = call.db, call.db.new_id()
     leave(db, call.me.id)
-    row = {"id": id, "kind": kind, "code": _new_code(), "expires": db.now + LIFE[kind]}
+    row = {"id": id, "kind": kind, "code": _new_code(db), "expires": db.now + LIFE[kind]}
     db.insert(groups, removed=[], **row, **wanted.model_dump())
     db.insert(members, account=call.me.id, group_id=id, number=0, ready=False)
     return my_group(call)
@@ -155,5 +153,5 @@ def remove_member(call: RouteCall, account: Id) -> None:
     if not call.db.get(members, account=account, group_id=group.id):
         raise missing(f"member {account}")
     removed = [*group.removed[-_REMOVED:], account]
-    call.db.change(groups, {"id": group.id}, code=_new_code(), removed=removed)
+    call.db.change(groups, {"id": group.id}, code=_new_code(call.db), removed=removed)
     leave(call.db, account)

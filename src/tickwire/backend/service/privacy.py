@@ -7,9 +7,8 @@ from typing import Any
 from sqlalchemy import Text
 
 from tickwire.backend.models import Confirmation
-from tickwire.backend.service import boards, groups, logins, queues, tables, turn_matches
+from tickwire.backend.service import boards, groups, logins, queues, tables, turn_matches, wallets
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
-from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import lock_accounts
 from tickwire.backend.service.problems import Problem
@@ -43,7 +42,7 @@ def export(call: RouteCall) -> RawJson:
     found["search"] = entry and shown(entry)
     kept = ("id", "queue", "teams", "rated", "created")
     found["matches"] = [{name: getattr(row, name) for name in kept} for row in _matches(db, me.id)]
-    return RawJson(json.dumps(found))
+    return RawJson(json.dumps(found | wallets.exported(db, me.id)))
 
 
 def _turn_match(call: RouteCall, id: str) -> dict[str, Any]:
@@ -71,6 +70,6 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     lock_accounts(db, [id])  # No invitation can now arrive after its matches are resigned.
     turn_matches.forget(db, call.service, id)
     for match in _matches(db, id):
-        teams = [[new_id() if each == id else each for each in team] for team in match.teams]
+        teams = [[db.new_id() if each == id else each for each in team] for team in match.teams]
         db.change(tables.matches, {"id": match.id}, teams=teams)
     db.delete(tables.accounts, id=id)

@@ -5,7 +5,6 @@ from statistics import fmean
 from tickwire.backend.match_models import Match, Queue, QueueStatus, Search
 from tickwire.backend.service import groups, places, tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import latest
 from tickwire.backend.service.people import people
@@ -54,7 +53,7 @@ def search(call: RouteCall, wanted: Search) -> QueueStatus:
         skill = fmean(each.mu for each in ratings_of(db, wanted.queue, accounts).values())
         skill += PARTY_EDGE * (len(accounts) - 1)
         entry = {"accounts": accounts, "skill": skill, "private": private, "since": db.now}
-        db.insert(entries, id=(id := new_id()), queue=wanted.queue, **entry, **renewed)
+        db.insert(entries, id=(id := db.new_id()), queue=wanted.queue, **entry, **renewed)
         db.run_each(tables.places.insert(), [{"account": each, "entry": id} for each in accounts])
     return place(call)
 

@@ -8,7 +8,6 @@ from sqlalchemy import bindparam, exists, select
 
 from tickwire.backend.match_models import Queue
 from tickwire.backend.service import matcher, tables
-from tickwire.backend.service.context import new_id
 from tickwire.backend.service.database import Database, Row, Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.places import MATCHMAKING
@@ -59,7 +58,7 @@ def _round(db: Transaction, name: str) -> int:
         teams = [[account for entry in side for account in entry.accounts] for side in sides]
         if private := sides[0][0].private:
             teams = [teams[0][at :: queue.teams] for at in range(min(queue.teams, len(teams[0])))]
-        id, server = new_id(), rooms[region].pop()
+        id, server = db.new_id(), rooms[region].pop()
         where = {"queue": name, "server": server.id, "credential": server.credential}
         made.append({"id": id, "teams": teams, "rated": not private, **where})
         moves |= {entry.id: id for side in sides for entry in side}

@@ -1,7 +1,6 @@
 """The server list, and the tickets for what is on it."""
 
 import ipaddress
-import secrets
 import socket
 from typing import Annotated, Any
 
@@ -31,7 +30,7 @@ MAX_UNTRUSTED = 100
 """The most servers on one credential that may only list them."""
 
 
-def issue_ticket(call: RouteCall, server: Row, match: Row | None = None) -> models.ServerTicket:
+def issue_ticket(call: RouteCall, server: Row, match: Row | None = None) -> models.Admission:
     account, expires = Account(call.me.id, call.me.name), call.db.now + TICKET_LIFE
     ticket = Ticket(account)
     if match:
@@ -39,8 +38,8 @@ def issue_ticket(call: RouteCall, server: Row, match: Row | None = None) -> mode
         sizes = len(match.teams), sum(map(len, match.teams))
         ticket = Ticket(account, match.id, team, *sizes, private=not match.rated)
     made = match.created if match else 0.0
-    claims = TicketClaims(ticket, server.invite, server.id, secrets.token_hex(12), expires, made)
-    return models.ServerTicket(ticket=str(call.service.issuer.sign(claims)), expires=expires)
+    claims = TicketClaims(ticket, server.invite, server.id, call.db.new_id()[:24], expires, made)
+    return models.Admission(ticket=str(call.service.issuer.sign(claims)), expires=expires)
 
 
 def unlist(db: Transaction, which: Any) -> None:
@@ -151,7 +150,7 @@ def list_servers(
 
 
 @route("POST /servers/{server}/tickets", Who.PLAYER)
-def ticket(call: RouteCall, server: Id) -> models.ServerTicket:
+def ticket(call: RouteCall, server: Id) -> models.Admission:
     """Get a ticket to join a listed server as this account."""
     if (found := call.db.get(servers, id=server)) is None or found.expires <= call.db.now:
         raise missing(f"server {server} on the list")

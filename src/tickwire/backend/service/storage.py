@@ -4,7 +4,6 @@ Who may write a record follows from its key, and not from a flag. So a player ca
 and make one that a game server would then believe.
 """
 
-import secrets
 from typing import Annotated
 
 from fastapi import Header
@@ -81,7 +80,7 @@ def save_for(
     if len(others) >= MAX_RECORDS or sum(others) + size > MAX_TOTAL_BYTES:
         words = f"an account has room for {MAX_RECORDS} records and {MAX_TOTAL_BYTES >> 20} MiB"
         raise Problem(413, "quota", words)
-    etag = call.headers["ETag"] = f'"{secrets.token_hex(12)}"'
+    etag = call.headers["ETag"] = f'"{call.db.random.randbytes(12).hex()}"'
     public = bool(old and old.public) if public is None else public
     record = RecordInfo(key=key, etag=etag, public=public, size=size, updated=call.db.now)
     call.db.put(records, account=account, value=call.body, **record.model_dump())

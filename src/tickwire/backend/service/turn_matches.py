@@ -8,7 +8,7 @@ from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.models import Id
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.context import Service, new_id
+from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
@@ -64,7 +64,7 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
         return turn_match(call, waiting)
     runner = None if wanted.invited else _open_match(call, kind)
     if runner is None:
-        id = new_id()
+        id = db.new_id()
         db.insert(turn_matches, id=id, version=rules.version, turn=0, updated=db.now, **kind)
         empty = turn_seats.insert().values(match_id=id, joined=False, resigned=False, since=0)
         seats = [None, *seated[1:], *[None] * (players - len(seated))]

@@ -1,0 +1,5 @@
+"""Chat outside a match."""
+
+from tickwire.backend.service.calls import Routes
+
+route = Routes("chat")

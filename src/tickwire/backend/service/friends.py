@@ -1,0 +1,5 @@
+"""Friends, requests and blocks."""
+
+from tickwire.backend.service.calls import Routes
+
+route = Routes("friends")

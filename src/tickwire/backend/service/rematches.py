@@ -1,0 +1,5 @@
+"""Playing again with the same players."""
+
+from tickwire.backend.service.calls import Routes
+
+route = Routes("rematches")
