@@ -37,15 +37,18 @@ from tickwire.game.schema.number_kinds import Quaternion
 from tickwire.game.schema.options import angle, delta, field, grid, press, rotation
 from tickwire.game.schema.structure_types import structure
 from tickwire.game.schema.zoning import Zones
+from tickwire.game.tasks import sleep
 from tickwire.game.violations import Violation
 from tickwire.game.vision import FogOfWar, LineOfSight
 from tickwire.game.walls import Walls
 from tickwire.game.world import World
 from tickwire.transport.closing import Cause, Disconnected
+from tickwire.transport.room_requests import AnyRoom, NewRoom
 
 __all__ = [
     "AimWatch",
     "Always",
+    "AnyRoom",
     "Box",
     "Called",
     "Cancelled",
@@ -71,6 +74,7 @@ __all__ = [
     "Linear",
     "LogFilter",
     "Near",
+    "NewRoom",
     "Player",
     "Quaternion",
     "Radius",
@@ -92,21 +96,23 @@ __all__ = [
     "field",
     "fields",
     "grid",
+    "list_rooms",
     "math",
     "press",
     "printable",
     "rotation",
     "rpc",
+    "sleep",
     "structure",
     "types",
 ]
 
 if sys.platform == "emscripten":  # a browser can only join
-    from tickwire.browser.browser_connect import connect
+    from tickwire.browser.browser_connect import connect, list_rooms
 else:
     from tickwire.cluster.room_server import RoomServer
     from tickwire.net.bans import Bans
-    from tickwire.net.connect import connect, host
+    from tickwire.net.connect import connect, host, list_rooms
     from tickwire.net.discovery import Discovery, discover
     from tickwire.net.identity import Identity
     from tickwire.net.peer import Peer

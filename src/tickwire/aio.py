@@ -6,6 +6,7 @@ including the one that Windows uses, which cannot watch a socket.
 
 import asyncio
 import contextlib
+import inspect
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
@@ -46,8 +47,9 @@ async def _run(server: Server[G]) -> None:
 
 
 @contextlib.asynccontextmanager
-async def connect(game: type[G], address: str, **options: Any) -> AsyncIterator[Client[G]]:
+async def connect(game: type[G], address: Any, **options: Any) -> AsyncIterator[Client[G]]:
     """As `tw.connect`, but gives the client once it is connected, or raises `tw.Disconnected`."""
+    address = await address if inspect.isawaitable(address) else address
     client = blocking.connect(game, address, **options)
     try:
         while not client.connected:

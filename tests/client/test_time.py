@@ -11,8 +11,8 @@ from taps import Tap
 
 import tickwire as tw
 from tickwire.codec.buffers import Malformed
+from tickwire.net.room_contexts import simulated_context
 from tickwire.replication import input_commands
-from tickwire.server.room import RoomContext
 from tickwire.testing import Link, Simulation
 from tickwire.testing.virtual_servers import SimulatedServer
 
@@ -189,7 +189,7 @@ def test_inputs_are_on_time_within_2_s_of_a_rise_in_latency_and_the_delay_falls_
 def test_a_coarse_clock_keeps_the_average_rate():
     grain = 0.015625
     server = SimulatedServer(
-        Arena(), RoomContext(lambda: 0.0, random.Random(1).randbytes, tw.Bans()), bytes(32)
+        Arena(), simulated_context(lambda: 0.0, random.Random(1).randbytes, tw.Bans()), bytes(32)
     )
     now = 0.0
     while now < 100:

@@ -15,11 +15,11 @@ from tickwire.client.migration.election import Election
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.game.game import schema_of
 from tickwire.net.bans import Bans
+from tickwire.net.room_contexts import simulated_context
 from tickwire.replication.compression import unpacked
 from tickwire.replication.journal import JournalEntry, numbered
 from tickwire.replication.migration_plan import MigrationPlan
 from tickwire.replication.migration_snapshot import MigrationCodec, MigrationSnapshot
-from tickwire.server.room import RoomContext
 from tickwire.testing import Simulation
 from tickwire.testing.virtual_servers import SimulatedServer
 from tickwire.transport.traversal.relay_messages import PeerIntroduction, RelayHello, RelayMessage
@@ -163,7 +163,7 @@ class MigrationSnapshots(Target):
             self.taken += 1
             if always or self.taken % 16 == 0:
                 entropy = random.Random(1).randbytes
-                context = RoomContext(float, entropy, Bans(), lambda _: None)
+                context = simulated_context(float, entropy, Bans(), lambda _: None)
                 server = SimulatedServer(Migrating(), context, bytes(32), inherited=snapshot)
                 server.advance(0.04)
 

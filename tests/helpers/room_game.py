@@ -29,3 +29,22 @@ class RoomGame(Arena):
             time.sleep(60)
         else:
             raise SystemExit if what == "exit" else RuntimeError(what)
+
+
+class Tables(tw.Game):
+    """Takes its map from its room's options, and publishes who is in it."""
+
+    max_players = 4
+    map: str = ""
+
+    def on_start(self):
+        self.map = self.room.options.get("map", "grass")
+        if self.map == "moon":
+            raise tw.Refused("there is no such map")
+
+    def on_join(self, player):
+        self.room.details["ids"] = [each.id for each in self.players]
+
+    @tw.rpc("server")
+    def publish(self, key: str, value: str):
+        self.room.details[key] = value

@@ -15,7 +15,7 @@ from support import failure, own, play_until, running, tickwire
 
 import tickwire as tw
 from tickwire.net import room_opener, server_loop
-from tickwire.server import placement
+from tickwire.server import named_rooms
 from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
 from tickwire.transport.tickets import TicketClaims
 
@@ -106,7 +106,7 @@ def test_a_worker_that_dies_or_hangs_takes_only_its_own_rooms_and_is_replaced(st
 
 
 def test_limits_on_rooms(stack, elsewhere, monkeypatch):
-    monkeypatch.setattr(placement, "ROOMS_AN_ADDRESS", 1)
+    monkeypatch.setattr(named_rooms, "ROOMS_AN_ADDRESS", 1)
     server = serve(stack, max_rooms=2, public=True, address=elsewhere)
     first = enter(stack, server.invite, "a", "a")
     assert "has opened 1 rooms" in failure(tw.connect(RoomGame, server.invite, room="b")).reason
@@ -140,7 +140,7 @@ def test_a_player_who_finds_the_room_full_keeps_their_ticket(stack, workers):
 
 
 def test_a_stranger_cannot_make_replays_without_end(stack, elsewhere, monkeypatch, tmp_path):
-    monkeypatch.setattr(placement, "RECORDED_ROOMS_AN_HOUR", 2)
+    monkeypatch.setattr(named_rooms, "RECORDED_ROOMS_AN_HOUR", 2)
     server = serve(stack, record=tmp_path, public=True, lan=False, address=elsewhere)
     for _ in range(2):
         enter(stack, server.invite, "../a b")[0].close()

@@ -7,7 +7,7 @@ from paths import HELPERS
 from support import tickwire
 
 import tickwire as tw
-from tickwire.server.step_timer import STEPS
+from tickwire.game.step_timer import STEPS
 
 
 def figures(*arguments):

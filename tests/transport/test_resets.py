@@ -12,7 +12,7 @@ from support import failure, play_until, run_until
 from taps import Tap
 
 import tickwire as tw
-from tickwire.server.room import RoomContext
+from tickwire.net.room_contexts import simulated_context
 from tickwire.testing import Link, Simulation
 from tickwire.testing.virtual_servers import SimulatedServer
 from tickwire.transport.handshake import RESET
@@ -48,7 +48,9 @@ def sleep(sim, client, link, seconds, clock="jumps"):
 def other_server(sim, game=Camp, seed=2):
     """All of these have one key, which is not the simulation's."""
     return SimulatedServer(
-        game(), RoomContext(lambda: sim.now, random.Random(seed).randbytes, tw.Bans()), bytes(32)
+        game(),
+        simulated_context(lambda: sim.now, random.Random(seed).randbytes, tw.Bans()),
+        bytes(32),
     )
 
 

@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import importlib
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyodide.ffi import jsnull, to_js
 
-from tickwire.browser.browser_connect import open_client
+from tickwire.browser.browser_connect import list_rooms, open_client
 from tickwire.browser.from_js import Gone, from_js
 from tickwire.browser.page import page
 from tickwire.browser.values import PLAYER_TYPE, ToJavaScript, rpc_named
@@ -21,6 +22,7 @@ from tickwire.game.game import schema_of
 from tickwire.game.schema.kinds import FieldKind
 from tickwire.game.store import Store
 from tickwire.transport.closing import Disconnected
+from tickwire.transport.room_requests import AnyRoom, NewRoom, RoomChoice, RoomInfo
 
 
 def prepare(server: str, password: str, room: str, identity: str, show_error: Any) -> None:
@@ -28,23 +30,61 @@ def prepare(server: str, password: str, room: str, identity: str, show_error: An
     page.server, page.password, page.room, page.show_error = server, password, room, show_error
 
 
+def _game(target: str) -> Any:
+    module, _, name = target.partition(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def _room(given: Any) -> RoomChoice:
+    """The `room` that a page has given: a name, `{create}`, `{any}`, or a room from a list."""
+    match given:
+        case str():
+            return given
+        case {"create": dict(create)}:
+            return NewRoom(**create)
+        case {"any": dict(where)}:
+            return AnyRoom(where, given.get("options", {}))
+        case {"name": str(), "slot": int()}:
+            return RoomInfo(**given)
+    raise TypeError("room is a name, {create: {...}}, {any: {...}} or a room from listRooms")
+
+
+def start_listing(target: str, options: str) -> Callable[[], str]:
+    """Returns a function to poll, which gives the JSON of the rooms or of the error, or ""."""
+    address, password, where, has_room, after = json.loads(options)
+    given = {"has_room": has_room, "after": after and RoomInfo(**after), "password": password}
+    search = list_rooms(_game(target), address, where, **given)
+
+    def poll() -> str:
+        try:
+            return json.dumps({"rooms": list(map(vars, search.result()))}) if search.done else ""
+        except Disconnected as error:
+            return json.dumps({"error": [error.cause.value, error.reason]})
+
+    return poll
+
+
 class JsBridge:
     """One client, with its view, events and calls converted to and from JavaScript."""
 
     def __init__(
-        self, target: str, make: Any, build: Any, take: Any, hello: Any, *joining: str
+        self, target: str, make: Any, build: Any, take: Any, hello: Any, options: str
     ) -> None:
         """`take` is given the frames that the page did not ask for, which have no events.
 
-        `joining` is the address and the options that `open_client` takes.
+        `options` is the JSON of the address and the options that `open_client` takes.
         """
-        module, _, name = target.partition(":")
-        game = getattr(importlib.import_module(module), name)
+        game, (address, password, ticket, identity, room, secret) = (
+            _game(target),
+            json.loads(options),
+        )
         self._schema = schema_of(game)
         kind = self._schema.hello.kind
         if kind and hello is not None:
             hello = None if hello is jsnull else from_js(kind, hello, None)
-        self.client, tab = open_client(game, hello, *joining)
+        self.client, tab = open_client(
+            game, hello, address, password, ticket, identity, _room(room), secret
+        )
         self.idle = tab.idle
         tab.after_idling = lambda: take(self._frame(None))
         self._converter = ToJavaScript(self._schema, make, build)

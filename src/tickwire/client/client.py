@@ -54,6 +54,11 @@ class Client(Closeable, Generic[G]):
         return self._core.role.me
 
     @property
+    def room(self) -> str:
+        """The name of its room, by which others can join. It is known once connected."""
+        return self._core.connector.room
+
+    @property
     def server(self) -> Any:
         """The `tw.Server` in this process, if this player is the host."""
         return self._core.router.local_server

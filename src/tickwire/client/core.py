@@ -31,6 +31,8 @@ from tickwire.replication.compression import unpacked
 from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected
 from tickwire.transport.connection import Connection, PacketContents
+from tickwire.transport.room_names import decode_room
+from tickwire.transport.room_requests import RoomInfo, decode_rooms
 
 
 class ClientCore:
@@ -45,7 +47,9 @@ class ClientCore:
     ) -> None:
         """`lock` is held while closing, and whenever reading the view runs game code."""
         schema, self.game = schema_of(connector.game), connector.game()
-        self.tuning = Tuning()
+        self.connector, self.tuning = connector, Tuning()
+        self.room_list: list[RoomInfo] | None = None
+        """The answer, if this client has only asked for a list of rooms."""
         self.error: Disconnected | None = None
         self.role = ViewRole(connector.entropy(32), ErrorGuard(on_error), self._send_call)
         self._lock = lock or nullcontext()
@@ -195,13 +199,18 @@ class ClientCore:
             link.receiver.large_values.read(reader)
         elif topic == MessageType.DESCRIPTION:
             self._differences = ": " + printable(schema.differences(reader.rest()))
+        elif topic == MessageType.ROOM_NAME:
+            self.connector.note_room(decode_room(reader.rest()))
+        elif topic == MessageType.ROOM_LIST:
+            self.room_list = decode_rooms(reader.rest())
         else:
             self.router.read_message(link, topic, reader)
 
     def play(self, now: float) -> None:
         """Predict and draw from what has been received, and run the calls that are due."""
         home = self.router.choose_home()
-        if home.is_home and not (self.timeline and home is self._drawn):
+        is_drawn = self.timeline and home is self._drawn
+        if not is_drawn and home.is_home and self.connector.knows_room:
             self._draw_from(home, now)
         if self.timeline:
             self._run_timeline(self.timeline, home, now)

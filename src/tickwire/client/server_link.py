@@ -16,6 +16,7 @@ from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.handshake import Entropy, Suite
 from tickwire.transport.join_request import MAX_REQUEST_BYTES, JoinIntent, JoinRequest
 from tickwire.transport.redirects import Redirect
+from tickwire.transport.room_requests import RoomIntent, RoomRequest
 from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import SignedTicket
 
@@ -38,16 +39,27 @@ class Connector:
     """The key that the server must have, if the player's invite names one."""
     migration_token: bytes = b""
     hello: bytes = b""
+    room_request: RoomRequest = RoomRequest()  # noqa: RUF009 (it is immutable)
 
     def __post_init__(self) -> None:
         spare = MAX_REQUEST_BYTES - len(self._request(Redirect("", self.room, JoinIntent.JOIN)))
-        if self.hello and spare < 0:
-            raise ValueError(f"the hello and the ticket are {-spare} bytes too long together")
+        if spare < 0 and (self.hello or self.room_request.options or self.room_request.where):
+            what = "the hello, the ticket and the room's options"
+            raise ValueError(f"{what} are {-spare} bytes too long together")
+
+    @property
+    def knows_room(self) -> bool:
+        """False until the server has said which room it has created or found."""
+        return self.room_request.intent not in (RoomIntent.CREATE, RoomIntent.FIND)
+
+    def note_room(self, name: str) -> None:
+        """A client that joins again goes back to this room."""
+        self.room, self.room_request = name, self.room_request._replace(intent=RoomIntent.OPEN)
 
     def _request(self, target: Redirect) -> bytes:
         ticket = self.ticket.encode() if self.ticket else b""
         parts = target.intent, target.room, ticket, self.migration_token, self.hello
-        return JoinRequest(schema_of(self.game).fingerprint, *parts).encode()
+        return JoinRequest(schema_of(self.game).fingerprint, *parts, self.room_request).encode()
 
     def connect(
         self, transport: ClientTransport, target: Redirect, key: bytes | None

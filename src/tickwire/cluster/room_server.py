@@ -13,13 +13,13 @@ from tickwire.net.listening import UDP, CannotListen, listen
 from tickwire.net.room_opener import RoomOpener
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
-from tickwire.server.placement import NamedRooms
-from tickwire.server.room import RoomContext
+from tickwire.server.named_rooms import MOST_ROOMS, NamedRooms
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
 
 ROOMS_A_PROCESS = 128
-MOST_WORKERS, MOST_ROOMS = 256, 10_000
+MOST_WORKERS = 256
 _PORT_PATIENCE, _PORT_RETRY = 3.0, 0.05
 
 
@@ -40,8 +40,8 @@ def _wait_for_port(port: int, public: bool) -> None:
 class RoomServer(ServerLoop):
     """Serves many matches behind one port. Each is a room, with a new instance of `game`.
 
-    A room is opened for the first player who names it, and closed after the last. With `workers`,
-    that many processes run the rooms. The other options are those of `Server`.
+    A room is opened for the first player who asks for it, and closed after the last. With
+    `workers`, that many processes run the rooms. The other options are those of `Server`.
     """
 
     def __init__(
@@ -78,7 +78,8 @@ class RoomServer(ServerLoop):
         hosts: Sequence[RoomHost] = self._processes or [RoomSet(context, self._opener.open_room)]
         self._resources.callback(self._opener.close)
         leaves_files = bool(self._opener.folder or self._opener.save_folder)
-        return NamedRooms(hosts, self._max_rooms, records=leaves_files)
+        limits = self.game_class.max_players, self._max_rooms
+        return NamedRooms(hosts, context, *limits, records=leaves_files)
 
     @property
     def max_players(self) -> int:

@@ -16,9 +16,10 @@ from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.game_lock import game_lock
+from tickwire.net.room_contexts import simulated_context
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server.endpoint import Endpoint
-from tickwire.server.room import RoomContext
+from tickwire.server.room_context import RoomContext
 from tickwire.testing.network import SERVER, Machine, VirtualSocket
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
 from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
@@ -72,6 +73,7 @@ class SimulatedNode:
     def close(self) -> None:
         """Save, and give the zones up."""
         self.endpoint.close("")
+        self._world.finish_work(self.endpoint)
         self.endpoint.give_up(self._world.now)
         self.process.socket.send(self.endpoint.poll_datagrams())
         self.lease_manager.leave()
@@ -138,7 +140,7 @@ class SimulatedWorld(Simulator[Any]):
     def add_node(self) -> SimulatedNode:
         leases = LeaseManager(self.game, self.database, None, f"{len(self.nodes) + 1:04}")
         entropy = self._new_rng().randbytes
-        context = RoomContext(lambda: self.now, entropy, leases.bans, self._on_error)
+        context = simulated_context(lambda: self.now, entropy, leases.bans, self._on_error)
         self.nodes.append(SimulatedNode(self, leases, context))
         return self.nodes[-1]
 

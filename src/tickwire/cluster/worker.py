@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import queue
-import secrets
 import selectors
 import signal
 import time
@@ -19,10 +18,10 @@ from tickwire.net import clock
 from tickwire.net.connect import say_goodbye
 from tickwire.net.garbage_collector import GarbageCollector
 from tickwire.net.listen_sockets import open_listen_socket
+from tickwire.net.room_contexts import real_context
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server.overview import NoSuchPlayer
-from tickwire.server.room import RoomContext
-from tickwire.server.room_host import RoomId
+from tickwire.server.room_host import RoomId, RoomSpec
 from tickwire.server.room_set import RoomSet
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.stream_framing import StreamAddress
@@ -54,7 +53,8 @@ class _WorkerLoop:
 
     def __init__(self, opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket]) -> None:
         self.upstream = _Upstream()
-        context = RoomContext(clock.now, secrets.token_bytes, self.upstream)
+        self.context = context = real_context(clock.now, self.upstream)
+        context.thread_owner.claim()
         self._rooms = RoomSet(context, opener.open_room)
         self._tick_times: list[tuple[float, ...]] = []
         self._pipe, self._timeout = WorkerPipe(pipe), timeout
@@ -65,7 +65,7 @@ class _WorkerLoop:
         rooms, pipe = self._rooms, self._pipe
         with selectors.DefaultSelector() as selector:
             selector.register(pipe.socket, selectors.EVENT_READ)
-            while clock.now() < self._give_up_at and not (self._is_closing and rooms.closed):
+            while not (self._is_closing and (rooms.closed or self._is_out_of_time())):
                 for message in pipe.receive():
                     self._handle(message)
                 if pipe.has_ended:
@@ -79,26 +79,31 @@ class _WorkerLoop:
         rooms.give_up(clock.now())
         self._send()
 
+    def _is_out_of_time(self) -> bool:
+        return clock.now() >= max(self._give_up_at, self._rooms.linger_until)
+
     def _handle(self, message: tuple[Any, ...]) -> None:
         match message:
             case "datagrams", datagrams, now:
                 self._rooms.handle_datagrams([(d, address_from(at)) for d, at in datagrams], now)
-            case "admit", room, client:
-                self._admit(RoomId(*room), client)
+            case "admit", room, client, spec:
+                self._admit(RoomId(*room), client, RoomSpec(*spec))
             case "request", number, kind, *arguments:
                 self._answer(number, kind, *arguments)
             case "expel", key, host, notice:
                 self._rooms.expel(key, host, notice)
+            case "expel account", account, notice:
+                self._rooms.expel_account(account, notice)
             case "close", reason:
                 self._close(reason)
 
-    def _admit(self, room: RoomId, flat: tuple[Any, ...]) -> None:
+    def _admit(self, room: RoomId, flat: tuple[Any, ...], spec: RoomSpec) -> None:
         client = worker_pipe.client_from(flat, clock.now(), self._timeout)
         self._report_at = -math.inf
         try:
-            self._rooms.admit(room, client)
+            self._rooms.admit(room, client, spec)
         except Disconnected as why:
-            self._pipe.send("refused", client.connection.id, why.cause.value, why.reason)
+            self._rooms.refused.append((client, why))
 
     def _answer(self, number: int, kind: str, *arguments: str) -> None:
         """A request is an "overview", a "kick" or a "ping", and only the first returns anything."""
@@ -126,6 +131,12 @@ class _WorkerLoop:
         self._tick_times += map(tuple, rooms.take_tick_times())
         while not self.upstream.messages.empty():
             pipe.send(*self.upstream.messages.get())
+        if rooms.statuses:  # These go first, so that a refused client is not sent back to its room.
+            pipe.send("statuses", [(tuple(id), tuple(each)) for id, each in rooms.statuses.items()])
+            rooms.statuses.clear()
+        for client, why in rooms.refused:
+            pipe.send("refused", client.connection.id, why.cause.value, why.reason)
+        rooms.refused.clear()
         if rooms.ended:
             pipe.send("ended", rooms.ended)
             rooms.ended.clear()
@@ -133,7 +144,8 @@ class _WorkerLoop:
             self._report_at = clock.now() + REPORT_INTERVAL
             seated = [flatten_address(each) for each in rooms.seated if type(each) is StreamAddress]
             stats = worker_pipe.flatten_stats(rooms.stats)
-            pipe.send("report", rooms.load, stats, seated, self._tick_times)
+            needs = rooms.linger_until - clock.now() if self._is_closing else -math.inf
+            pipe.send("report", rooms.load, stats, seated, self._tick_times, needs)
             self._tick_times = []
         pipe.flush()
 
@@ -149,4 +161,5 @@ def work(opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket], le
         log.handlers, log.propagate = [loop.upstream], False
         log.setLevel(level)
         stack.callback(opener.close)
+        stack.callback(loop.context.task_runner.close)
         loop.run(stack.enter_context(contextlib.closing(GarbageCollector())))

@@ -19,7 +19,7 @@ from tickwire.server import overview
 from tickwire.server.ban_list import BanList
 from tickwire.server.overview import KickUnconfirmed, NoSuchPlayer, Overview
 from tickwire.server.room import TickTime
-from tickwire.server.room_host import RoomId
+from tickwire.server.room_host import NO_SPEC, RoomId, RoomSpec, RoomStatus, note_status
 from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Datagrams
@@ -50,6 +50,8 @@ class WorkerProcess:
         self._outgoing: Datagrams = []
         self.ended: dict[int, bytes] = {}
         self.refused: list[tuple[IncomingClient, Disconnected]] = []
+        self.statuses: dict[RoomId, RoomStatus] = {}
+        self.linger_until = -math.inf
         self._tick_times: list[TickTime] = []
         self._closing, self._start_at = False, -math.inf
         self._requests: dict[int, tuple[Future[Any], object]] = {}
@@ -63,6 +65,8 @@ class WorkerProcess:
         self._pipe, self.room_ids = WorkerPipe(ours), Counter[RoomId]()
         self._clients: dict[int, tuple[RoomId, IncomingClient]] = {}
         """The worker's clients by connection id. `room_ids` counts them for each room."""
+        self._open_rooms: set[RoomId] = set()
+        """These include the rooms that have no clients, and are finishing their work."""
         self._selector.register(ours, selectors.EVENT_READ)
         self.load, self.seated = _LOAD_WHILE_STARTING, set[Any]()
         self._overdue_at, self._stale_at, self._is_stale = math.inf, -math.inf, True
@@ -110,11 +114,14 @@ class WorkerProcess:
         times, self._tick_times = self._tick_times, []
         return times
 
-    def admit(self, id: RoomId, client: IncomingClient) -> None:
+    def admit(self, id: RoomId, client: IncomingClient, spec: RoomSpec = NO_SPEC) -> None:
         self._clients[client.connection.id] = id, client
         self.room_ids[id] += 1
         self.seated.add(client.address)
-        self._pipe.send("admit", tuple(id), worker_pipe.flatten_client(client))
+        self._pipe.send("admit", tuple(id), worker_pipe.flatten_client(client), tuple(spec))
+
+    def expel_account(self, account: str, notice: str) -> None:
+        self._pipe.send("expel account", account, notice)
 
     def _forget(self, connection_id: int) -> IncomingClient:
         id, client = self._clients.pop(connection_id)
@@ -161,7 +168,11 @@ class WorkerProcess:
                 self.ended.update(final_packets)
             case "refused", id, cause, reason:  # The worker has used no nonce, so the server may.
                 self.refused.append((self._forget(id), Disconnected(Cause(cause), reason)))
-            case "report", load, stats, seated, tick_times:
+            case "statuses", statuses:
+                for id, status in statuses:
+                    self._note_status(RoomId(*id), RoomStatus(*status))
+            case "report", load, stats, seated, tick_times, needs:
+                self.linger_until = now + needs + worker.REPORT_INTERVAL
                 self.load, self._stats = load, worker_pipe.stats_from(stats)
                 self.seated = set(map(address_from, seated))
                 self._tick_times += map(TickTime._make, tick_times)
@@ -177,6 +188,10 @@ class WorkerProcess:
                 self._find_ban(key, host)
             case "ban", key, address, reason, seconds:
                 self._ban(key, address, reason, seconds)
+
+    def _note_status(self, id: RoomId, status: RoomStatus) -> None:
+        (self._open_rooms.add if status.is_open else self._open_rooms.discard)(id)
+        note_status(self.statuses, id, status)
 
     def _settle(self, number: int, answer: object) -> None:
         future, _ = self._requests.pop(number, (None, None))  # It may have been abandoned.
@@ -211,6 +226,8 @@ class WorkerProcess:
             log.error("worker %d %s, with %d rooms", process.pid, what, self._stats.rooms)
         self.process = None
         self.ended.update(dict.fromkeys(self._clients, b""))
+        for id in self._open_rooms | self.room_ids.keys():
+            self._note_status(id, RoomStatus(handled=self.room_ids[id]))
         self._past, self._stats = total([], [self._past, self._stats]), ServerStats()
         self._close_pipe()
         self._open_pipe()

@@ -22,7 +22,7 @@ from tickwire.net.identity import Identity
 from tickwire.net.room_opener import RoomOpener
 from tickwire.net.server_loop import ServerLoop
 from tickwire.net.server_options import ServerOptions
-from tickwire.server.room import RoomContext
+from tickwire.server.room_context import RoomContext
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.ticket_signing import TicketVerifier
 

@@ -13,13 +13,14 @@ from tickwire.game.game import count_humans
 from tickwire.game.logs import log
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server.placement import Placement
-from tickwire.server.room import RoomContext
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost, RoomId
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.listener import IncomingClient
+from tickwire.transport.room_requests import RoomRequest
 
 _LOOKUP_PATIENCE = 4.0
 """How long a client waits for the database to say where its player is, before it asks again."""
@@ -53,7 +54,7 @@ class ZoneHost(Placement):
     def place(self, client: IncomingClient) -> RoomHost | None:
         request = client.request
         if request.intent is JoinIntent.JOIN:
-            if request.room:
+            if request.room or request.room_request != RoomRequest():
                 raise Disconnected(Cause.VERSION, "this server is a world, and has no rooms")
             self._lookups.append((client, self._leases.find(client.key), self._context.clock()))
             return None

@@ -1,6 +1,7 @@
 """One zone of a world, as a room that runs for as long as its node holds its lease."""
 
 import math
+from functools import partial
 from typing import Any, BinaryIO
 
 from tickwire.cluster.lease_manager import LeaseManager
@@ -9,22 +10,25 @@ from tickwire.cluster.zones.checkpoints import CheckpointWriter
 from tickwire.cluster.zones.zone_map import Checkpoint, ZoneGrant
 from tickwire.cluster.zones.zone_seats import HomePeriod, ZoneSeats
 from tickwire.cluster.zones.zone_store import ZoneStore
-from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game, run_on_stop
+from tickwire.game.game import Game
 from tickwire.game.handles import id_of
 from tickwire.game.logs import log
 from tickwire.game.role import RpcCall
 from tickwire.game.tick import run_game_step
 from tickwire.game.zone import Zone
 from tickwire.server.authority import Authority, AuthorityMode
-from tickwire.server.room import MAX_CATCH_UP, Room, RoomContext
+from tickwire.server.room import MAX_CATCH_UP, Room
+from tickwire.server.room_context import RoomContext
 from tickwire.server.session import Session
+from tickwire.server.shutdown import Steps
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 
 _ID_BITS = 32
 _RETIREMENT_SECONDS = 2.0
 """A zone that has been retired runs on for this long, so that every other zone hears of it."""
+_STOPPED = Disconnected(Cause.REDIRECTED, "the zone has stopped on this node")
+"""The world goes on, so nobody leaves it. Clients look for their players elsewhere."""
 
 
 class ZoneRoom:
@@ -43,9 +47,8 @@ class ZoneRoom:
     ) -> None:
         self.game, self._leases = game, leases
         self._calendar, zone = leases.database.clock, grant.assignment
-        seed, guard, secret = context.entropy(32), ErrorGuard(context.on_error), leases.secret
         self._authority = authority = Authority(
-            game, seed, guard, context.bans, record, store_type=ZoneStore, shared_secret=secret
+            game, context, record, store_type=ZoneStore, shared_secret=leases.secret
         )
         authority.begin_tick(max(math.floor((self._calendar() - leases.epoch) * game.tick_rate), 1))
         store = authority.store
@@ -56,15 +59,12 @@ class ZoneRoom:
         self.border = ZoneBorder(authority, self._seats, zone, post)
         authority.zone = Zone(zone.id, zone.area, zone.address, (), store.ghosts)
         self._follow_map()
-        self._start(grant)
-        self.room = Room(authority, context, self)
+        self._start()
+        self.room, self._clock = Room(authority, context, self), context.clock
         self._saved_at, self._saved_version, self._retired_at = -math.inf, 0, math.inf
-        self.set_clock(context.clock())
+        self.room.when_started(partial(self._restore, grant))
 
-    def _start(self, grant: ZoneGrant) -> None:
-        """Every zone runs `on_start`, for what the game keeps outside its fields, but only the zone
-        that founds the world keeps what that spawns.
-        """
+    def _start(self) -> None:
         mode = AuthorityMode(
             before_tick=self._before_tick,
             step_game=lambda store: self._step_game(),
@@ -74,11 +74,17 @@ class ZoneRoom:
             seat_policy=self._seats,
         )
         self._authority.start(mode)
+
+    def _restore(self, grant: ZoneGrant) -> None:
+        """Every zone runs `on_start`, for what the game keeps outside its fields, but only the zone
+        that founds the world keeps what that spawns.
+        """
         if grant.state is not None:
             for entity in list(self._store.entities.values()):
                 self._store.despawn(entity)
             self._checkpoints.restore(grant.state, grant.rows)
         self.border.grids.start()
+        self.set_clock(self._clock())
 
     def _follow_map(self) -> None:
         self.border.follow(zone_map := self._leases.zone_map)
@@ -98,7 +104,7 @@ class ZoneRoom:
         lease = self._leases.leases.get(assignment.id)
         if not self.room.is_ending and (lease is None or lease.fence != assignment.fence):
             log.warning("zone %d has been taken over by another node", assignment.id)
-            self._stop()
+            self.room.drop_clients(_STOPPED)
         if self.room.is_ending or lease is None:
             return True
         if self._calendar() > lease.until:
@@ -117,17 +123,13 @@ class ZoneRoom:
     def close(self, reason: str) -> None:
         self.save_if_due(math.inf, is_last=True)
 
-    def _stop(self) -> None:
-        """The world goes on, so nobody leaves it. Clients look for their players elsewhere."""
-        self.room.drop_clients(Disconnected(Cause.REDIRECTED, "the zone has stopped on this node"))
-
     def save_if_due(self, now: float, *, is_last: bool = False) -> None:
         """A zone stops after its last checkpoint, which a retired one makes once it is empty."""
         border, store, seats = self.border, self._store, self._seats
         if border.assignment.is_retired:
             self._retired_at = min(self._retired_at, now)
-            has_any = len(store.entities) > len(store.ghosts) or store.players or border.unacked
-            is_empty = not (has_any or border.has_cells_to_give)
+            has_any = len(store.entities) > len(store.ghosts) or border.unacked
+            is_empty = not (has_any or self._authority.seats.taken or border.has_cells_to_give)
             is_last |= is_empty and now - self._retired_at > _RETIREMENT_SECONDS
         version = border.zone_map.version
         is_urgent = is_last or seats.is_changed or version != self._saved_version
@@ -135,12 +137,21 @@ class ZoneRoom:
             return
         self._saved_at, self._saved_version, seats.is_changed = now, version, False
         if is_last:
-            run_on_stop(self.game)
+            self.room.stop_with(self._stop())
+        else:
+            self._submit_checkpoint(is_last=False)
+
+    def _stop(self) -> Steps:
+        yield from self.room.shutdown.run_on_stop()
+        self._submit_checkpoint(is_last=True)
+        self.room.disconnect(_STOPPED)
+        yield from self.room.shutdown.finish_tasks()
+
+    def _submit_checkpoint(self, *, is_last: bool) -> None:
+        border, version = self.border, self._saved_version
         places = [(group.x, group.y) for group in border.area.players()]
         state, rows = self._checkpoints.write(border.unacked)
         self._leases.submit(Checkpoint(border.assignment, version, state, rows, places, is_last))
-        if is_last:
-            self._stop()
 
     # Within each tick
 

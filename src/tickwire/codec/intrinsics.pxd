@@ -5,6 +5,9 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.object cimport Py_TYPE
 from libc.string cimport memcpy
 
+cdef extern from "pythread.h":
+    unsigned long PyThread_get_thread_ident()
+
 cdef enum:
     CACHE_LINE = 64
     CERTAIN = 32768 - 16
@@ -137,3 +140,7 @@ cdef inline unsigned short* slots_at(unsigned short[::1] model, Py_ssize_t first
     if seldom(first < 0 or first > model.shape[0] - count):
         raise IndexError("outside the model")
     return &model[0]
+
+
+cdef inline unsigned long thread_id() noexcept:
+    return PyThread_get_thread_ident()

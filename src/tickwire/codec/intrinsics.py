@@ -3,6 +3,7 @@
 Use them as `intrinsics.name`, since a compiled module cannot import a C function by its name.
 """
 
+import _thread
 from typing import Any
 
 CACHE_LINE = 64
@@ -12,6 +13,8 @@ bit_length = int.bit_length
 """The number of bits in a value that is not negative."""
 
 address_of = id
+
+thread_id = _thread.get_ident
 
 seldom = bool
 """Tells the C compiler that a condition is seldom true, so that it favours the other case."""

@@ -1,6 +1,7 @@
 """Who a player is to a backend, as their ticket says."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,8 @@ class Account:
     id: str
     name: str | None = None
     """The account's name, or None for a guest."""
+    display_name: str | None = None
+    """What they have chosen to be called, if anything. Unlike a name, it is not unique."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,5 @@ class Ticket:
     """How many teams and players that match has."""
     private: bool = False
     """Whether the match comes from a lobby, whose players chose each other."""
+    details: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """That lobby's details, such as the map that its leader chose."""

@@ -30,6 +30,7 @@ def attach(rider: Any, carrier: Any) -> None:
         raise UsageError(f"spawn this {type(rider).__name__} before attaching it")
     if store.role.is_inert:
         return
+    store.role.thread_owner.check("the world")
     is_here = carrier is not None and carrier._tw_place.store is store
     if is_here and carrier.id == carrier_id(rider):
         return

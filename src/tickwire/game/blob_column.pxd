@@ -2,6 +2,7 @@
 cimport cython
 
 from tickwire.game.columns cimport Column
+from tickwire.game.thread_owner cimport ThreadOwner
 from tickwire.game.written_rows cimport WrittenRows
 from tickwire.game.schema.list_audit cimport Audit
 
@@ -30,6 +31,7 @@ cdef class CollectionReferences:
 
 cdef class BlobColumn(Column):
     cdef CollectionReferences _references
+    cdef ThreadOwner thread_owner
     cdef readonly dict polled
     cdef list _values, _links, _seen
     cdef bint _is_text, refers, _mutable, _exact

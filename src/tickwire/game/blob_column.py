@@ -16,6 +16,7 @@ from tickwire.game.schema.held_values import audit_wholly, is_held
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit
 from tickwire.game.schema.text_kinds import Text
+from tickwire.game.thread_owner import ThreadOwner
 from tickwire.game.written_rows import WrittenRows
 
 _WRITE = int(Access.WRITE)
@@ -45,6 +46,8 @@ class FieldLink:
         """For a read-only value with references, the `_Lookups` with which it was decoded."""
 
     def allows(self, label: str) -> bool:
+        if self.row >= 0:
+            self.column.thread_owner.check(label)
         return True
 
     def note_change(self) -> None:
@@ -121,10 +124,15 @@ class BlobColumn(Column):
     """
 
     def __init__(
-        self, kind: FieldKind, written: WrittenRows, references: CollectionReferences | None
+        self,
+        kind: FieldKind,
+        written: WrittenRows,
+        references: CollectionReferences | None,
+        thread_owner: ThreadOwner,
     ) -> None:
         """Only a store that prunes its collections has `references`."""
         super().__init__(kind, written)
+        self.thread_owner = thread_owner
         self._references = references if kind.names else None
         self.polled: dict[FieldLink, None] = {}
         self._is_text = isinstance(kind, Text) and kind.max_length is None

@@ -25,9 +25,11 @@ class StructureLink:
         """The value's own leaves at that time. A library's vector may have rounded them."""
 
     def allows(self, label: str) -> bool:
-        if self.handle is None or self.handle._tw_place.access == _WRITE:
+        if self.handle is None:
             return True
-        return may_write(self.handle._tw_place.access, label)
+        self.handle._tw_place.thread_owner.check(label)
+        access = self.handle._tw_place.access
+        return access == _WRITE or may_write(access, label)
 
     def note_change(self) -> None:
         if self.handle is not None and self.item is not None:
@@ -97,6 +99,8 @@ class StructureDescriptor:
     def _write(self, handle: Handle, value: Any) -> None:
         place = handle._tw_place
         link = None if place.structures is None else place.structures.get(self)
+        if place.thread_owner.is_foreign():
+            place.thread_owner.check(self.kind.label)
         if place.access != _WRITE and not may_write(place.access, self.kind.label):
             return
         if link is not None and value is link.item and self._holds(handle, link.cells):

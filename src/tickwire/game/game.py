@@ -22,6 +22,7 @@ from tickwire.game.replicated import (
     yield_names,
 )
 from tickwire.game.role import Brain
+from tickwire.game.room_listing import RoomAttribute
 from tickwire.game.schema.errors import DeclarationError
 from tickwire.game.schema.fields import PLAYERS_FIELD, POSITION, Field
 from tickwire.game.schema.hello import HelloShape
@@ -30,7 +31,9 @@ from tickwire.game.schema.interest import Interest, check_interest
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.schema import Schema
 from tickwire.game.schema.sequence_kinds import ListOf
+from tickwire.game.schema.signatures import is_async
 from tickwire.game.schema.zoning import Zones
+from tickwire.game.tasks import ASYNC_HOOKS, AnyCoroutine, Work, current_work, work_of
 from tickwire.game.time_scale import TIME_SCALE, TimeScale
 from tickwire.game.violations import Violation
 from tickwire.game.zone import Zone
@@ -47,6 +50,8 @@ _RANGES = {
     "max_players_per_address": (1, 65536),
     "rpc_rate": (1, 100_000),
     "pad_to": (0, 1200),
+    "async_join_timeout": (0.1, 3600),
+    "async_stop_timeout": (0.1, 3600),
 }
 _ROSTER = Field(PLAYERS_FIELD, ListOf("players", Reference("players", PLAYER, optional=False)), [])
 
@@ -87,6 +92,14 @@ class Game(Replicated):
     """Under `tw.host`, another player takes over when the host goes. Two are sent all its state."""
     zones: ClassVar[Zones | None] = None
     """How `tickwire world` splits the game between servers."""
+    async_join_timeout: ClassVar[float] = 60.0
+    """The most seconds that an async `on_start` or `on_join` may keep players waiting."""
+    async_stop_timeout: ClassVar[float] = 15.0
+    """The most seconds for which a room or server that is closing waits for its async work, and
+    that an async `on_leave` may take.
+    """
+    room = cast("Any", RoomAttribute())
+    """On a server, a `tw.types.RoomListing`: the room's options, details, lock and visibility."""
     room_name = ""
     """The name of this game's room, on a server with rooms. It is set before `on_start`."""
     time_scale = cast("Any", TimeScale())
@@ -106,12 +119,14 @@ class Game(Replicated):
         built_in = built_in_fields("_tw_owner") | {
             each.name: each for each in (_ROSTER, TIME_SCALE)
         }
-        yield_names(cls, Game, "time_scale")
+        yield_names(cls, Game, "time_scale", "room", "start_task")
         cls._tw_declare(built_in, _RESERVED, [*_SETTINGS, *_class_settings(cls)])
         for hook in filter(_RESERVED.__contains__, _HOOKS):
             cls._tw_check_hook(hook, inspect.signature(getattr(Game, hook)).parameters)
         cls._tw_schema = _schema(cls)
         cls._tw_schema.has_predicted_step = _has_predicted_step(cls)
+        hooks = [name for name in ASYNC_HOOKS if is_async(getattr(cls, name))]
+        cls._tw_schema.async_names[:0] = [f"{cls.__name__}.{name}" for name in hooks]
         for shape in cls._tw_schema.shapes:
             for member in members_of(shape.cls, CheckedMember):
                 member.check(shape, cls._tw_schema)
@@ -124,6 +139,9 @@ class Game(Replicated):
     @property
     def players(self) -> Sequence[Player]:
         """Everyone in the game, bots included, in the order in which they joined."""
+        work = current_work.get()
+        if work and work.joiner and work.tasks is self._tw_in_store().role.tasks:
+            return (*self._tw_players, work.joiner)  # An async `on_join` sees its own player.
         return tuple(self._tw_players)
 
     @property
@@ -157,24 +175,36 @@ class Game(Replicated):
     def ban(
         self, player: Player, reason: str = "", seconds: float = math.inf, *, address: bool = True
     ) -> None:
-        """Kick a player, and turn away their key and their address for so long."""
+        """Kick a player, and turn away their key, their address and any account for so long."""
         self._tw_in_store().role.ban(player, reason, seconds, address)
 
-    # A hook's `player` is Any, so that an override may annotate it with the game's `player_class`.
+    def start_task(self, coroutine: AnyCoroutine) -> Any:
+        """Run a coroutine on the server as an async hook is run, and return its `asyncio.Task`.
 
-    def on_start(self) -> None:
+        This is how plain code, such as `step`, starts something that has to wait.
+        """
+        if not inspect.iscoroutine(coroutine):
+            raise TypeError(f"start_task takes a coroutine, as in self.pay(), not {coroutine!r}")
+        role = self._tw_in_store().role
+        caller = work.caller if (work := work_of(role.tasks)) else role.caller
+        return role.start_task(coroutine, Work(coroutine.__qualname__, caller=caller))
+
+    # A hook's `player` is Any, so that an override may annotate it with the game's `player_class`.
+    # The first four return Any, so that an override may be an `async def`.
+
+    def on_start(self) -> Any:
         """Runs once on the server, before anyone joins."""
 
-    def on_stop(self) -> None:
+    def on_stop(self) -> Any:
         """Runs once on the server as it stops: after everyone has left, and before it saves."""
 
-    def on_join(self, player: Any) -> None:
+    def on_join(self, player: Any) -> Any:
         """Runs on the server when a player has been added to `players`.
 
         Raise `tw.Refused(reason)` to turn them away. They see nothing, and `on_leave` does not run.
         """
 
-    def on_leave(self, player: Any) -> None:
+    def on_leave(self, player: Any) -> Any:
         """Runs on the server when a player has gone.
 
         What they still own after it is despawned, or is put away if it is `persistent`.
@@ -210,7 +240,7 @@ class Game(Replicated):
 guard_setting(Game, "interest", ClassSetting)
 _SETTINGS = [name for name in inspect.get_annotations(Game) if name[0] != "_"]
 _HOOKS = [name for name in vars(Game) if name.startswith("on_") or name.endswith("step")]
-_UNRESERVED = ("room_name", "on_stop", "predicted_step", "time_scale")
+_UNRESERVED = ("room_name", "on_stop", "predicted_step", "time_scale", "room", "start_task")
 _RESERVED = [name for name in dir(Game) if name[0] != "_" and name not in _UNRESERVED]
 """The names that a game's fields cannot have."""
 
@@ -358,17 +388,20 @@ def shared_class(game: type[Game]) -> type:
     return [cls for cls in games if schema_of(cls).fingerprint == schema_of(game).fingerprint][-1]
 
 
-def run_on_stop(game: Game) -> None:
-    """A game may have a field, an RPC or a helper of that name, which is then left alone."""
+def run_on_stop(game: Game) -> Any:
+    """Run the hook, or return its task. A field, an RPC or a helper of that name is left alone."""
     hook = inspect.getattr_static(game, "on_stop")
     if not inspect.isfunction(hook):
-        return
+        return None
     try:
         game._tw_check_hook("on_stop", ("self",))
     except DeclarationError as error:
         log.warning("on_stop is not run: %s", error)
-    else:
-        game._tw_in_store().role.guard.run(game.on_stop)
+        return None
+    role = game._tw_in_store().role
+    if not inspect.iscoroutine(result := role.run_hook(game, "on_stop")):
+        return None
+    return role.guard.run(role.start_task, result, Work(f"{type(game).__name__}.on_stop"))
 
 
 def count_humans(game: Game) -> int:

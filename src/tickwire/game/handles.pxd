@@ -2,6 +2,7 @@
 cimport cython
 
 from tickwire.game.columns cimport CarrierColumn, Column
+from tickwire.game.thread_owner cimport ThreadOwner
 
 cdef int _WRITE
 
@@ -13,6 +14,7 @@ cdef class StoragePlace:
     cdef public list values, columns
     cdef public CarrierColumn carriers
     cdef public object store
+    cdef public ThreadOwner thread_owner
     cdef public dict structures
     cdef public int access
     cdef public double importance

@@ -16,8 +16,10 @@ from tickwire.game.columns import Column
 from tickwire.game.schema.edits import may_write
 from tickwire.game.schema.kinds import Access, FieldKind
 from tickwire.game.schema.number_kinds import Float
+from tickwire.game.thread_owner import ThreadOwner
 
 _WRITE = int(Access.WRITE)
+_ANY_THREAD = ThreadOwner()
 
 
 class StoragePlace:
@@ -31,6 +33,7 @@ class StoragePlace:
         self.carriers: Any = None
         """Its table's `CarrierColumn`, if its type has one."""
         self.store: Any = None
+        self.thread_owner = _ANY_THREAD
         self.access = _WRITE
         self.importance = 0.0
         """The importance that was set on this entity, or 0 if it has that of its type."""
@@ -101,6 +104,8 @@ class FieldDescriptor:
 
     def _write(self, handle: Handle, value: Any) -> int:
         place = handle._tw_place
+        if place.thread_owner.is_foreign():
+            place.thread_owner.check(self._kind.label)
         if self._index >= len(place.values) or place.access != _WRITE or place.row < 0:
             return self._check_and_write(handle, value)
         column = place.columns[self._index]

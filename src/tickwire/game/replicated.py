@@ -17,6 +17,7 @@ from tickwire.game.schema.hints import declaring_scope
 from tickwire.game.schema.number_kinds import Int
 from tickwire.game.schema.references import PLAYER, Reference
 from tickwire.game.schema.shape import ClassShape
+from tickwire.game.tasks import ASYNC_HOOKS, work_of
 from tickwire.game.world import World
 
 if TYPE_CHECKING:
@@ -122,8 +123,11 @@ class Replicated(Handle):
         except TypeError:
             wanted = f"def {name}({', '.join(parameters)})"
             raise DeclarationError(f"{cls.__name__}.{name} must be '{wanted}'") from None
-        if inspect.iscoroutinefunction(hook):
-            raise DeclarationError(f"{cls.__name__}.{name} must be a plain def, and not async")
+        if inspect.iscoroutinefunction(hook) and name not in ASYNC_HOOKS:
+            raise DeclarationError(
+                f"{cls.__name__}.{name} must be a plain def. Only {', '.join(ASYNC_HOOKS)} and "
+                "server RPCs can be async; from anywhere else, call game.start_task(coroutine)"
+            )
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if "__dataclass_fields__" in vars(cls):
@@ -171,8 +175,10 @@ class Replicated(Handle):
 
     @property
     def caller(self) -> Player:
-        """The player whose server RPC is being handled."""
-        if (caller := self._tw_in_store().role.caller) is None:
+        """The player whose server RPC is being handled. It stays the same across an `await`."""
+        role = self._tw_in_store().role
+        work = work_of(role.tasks)
+        if (caller := work.caller if work else role.caller) is None:
             raise UsageError("there is a caller only while a server RPC is being handled")
         return caller
 

@@ -12,12 +12,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tickwire.game.deterministic_random import DeterministicRandom
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import Player
+from tickwire.game.room_listing import RoomListing
 from tickwire.game.schema.dropped_writes import start_counting
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import EVERYONE, NOBODY, PREDICTABLE, predicted_id, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
+from tickwire.game.step_timer import NoTimer, Step, StepTimer
 from tickwire.game.table import Table
+from tickwire.game.tasks import NOT_BETWEEN_PEERS, AnyCoroutine, Tasks, Work
+from tickwire.game.thread_owner import ThreadOwner
 from tickwire.game.zone import Zone
 
 if TYPE_CHECKING:
@@ -49,6 +53,11 @@ class Role:
     """False between peers, who all run everything, whatever a type's `predicted_by` says."""
     is_inert = False
     """Whether spawns and despawns are dropped, as they are in the `__post_init__` of a copy."""
+    room: RoomListing | None = None
+    tasks: Tasks | None = None
+    """A server's game has these from when it first runs a coroutine."""
+    timer: StepTimer = NoTimer()
+    thread_owner = ThreadOwner()
 
     def __init__(self, seed: bytes, guard: ErrorGuard) -> None:
         self.tick = 0
@@ -81,6 +90,21 @@ class Role:
             start_counting()
         elif self.on_act is not None:
             self.on_act(entity)
+
+    def run_timed(self, hook: Step, function: Callable[..., Any], *args: Any) -> Any:
+        """As `guard.run`, with the time counted for this hook."""
+        before = self.timer.switch(hook)
+        result = self.guard.run(function, *args)
+        self.timer.switch(before)
+        return result
+
+    def run_hook(self, game: Any, name: str, *args: Any) -> Any:
+        return self.run_timed((type(game), name), getattr(game, name), *args)
+
+    def start_task(self, coroutine: AnyCoroutine, work: Work) -> Any:
+        coroutine.close()
+        why = "only a server can" if self.has_clients else f"between peers {NOT_BETWEEN_PEERS}"
+        raise UsageError(f"cannot run {work.name}, which is async: {why}")
 
     def before_attach(self, rider: Any, carrier: Any) -> None:
         """This entity is about to be given another carrier, or None."""
@@ -162,6 +186,7 @@ class Role:
     def call(
         self, target: Any, rpc: RpcSignature, arguments: RpcArguments, to: Sequence[Player] | None
     ) -> Any:
+        self.thread_owner.check(rpc.label)
         if rpc.to == "server":
             return self._call_server(RpcCall(target, rpc, arguments, to))
         if to is None and rpc.to == "owner":
@@ -205,6 +230,9 @@ class RepeatedRole(Role):
 
     def add_bot(self, play: Brain | None, hello: bytes) -> Player:
         return Player(0)
+
+    def start_task(self, coroutine: AnyCoroutine, work: Work) -> None:
+        coroutine.close()
 
     def kick(self, player: Player, reason: str) -> None:
         pass

@@ -3,8 +3,8 @@
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, overload
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
 from tickwire.game.events import Request
 from tickwire.game.player import Player
@@ -18,6 +18,15 @@ Handler = Callable[Concatenate[Any, P], R]
 """A method, whose parameters after `self` are `P`."""
 
 
+class _ServerRpcDecorator(Protocol):
+    """Gives a caller the same `Request` whether the handler is a plain def or an async one."""
+
+    @overload
+    def __call__(self, handler: Handler[P, Coroutine[Any, Any, R]], /) -> "Rpc[P, Request[R]]": ...
+    @overload
+    def __call__(self, handler: Handler[P, R], /) -> "Rpc[P, Request[R]]": ...
+
+
 @overload
 def rpc(  # type: ignore[overload-overlap]
     to: Literal["server"],
@@ -26,7 +35,7 @@ def rpc(  # type: ignore[overload-overlap]
     ordered: bool = ...,
     rate: float | None = ...,
     burst: float | None = ...,
-) -> "Callable[[Handler[P, R]], Rpc[P, Request[R]]]": ...
+) -> _ServerRpcDecorator: ...
 @overload
 def rpc(
     to: Destination,
@@ -35,7 +44,7 @@ def rpc(
     ordered: bool = ...,
     rate: float | None = ...,
     burst: float | None = ...,
-) -> "Callable[[Handler[P, None]], Rpc[P, None]]": ...
+) -> "Callable[[Handler[P, Coroutine[Any, Any, None] | None]], Rpc[P, None]]": ...
 def rpc(
     to: Destination,
     *,
@@ -50,7 +59,8 @@ def rpc(
     server returns a `Request`. With `ordered=False` it neither waits for earlier calls nor holds up
     later ones. An unreliable call runs at most once, and must fit in one packet.
 
-    The server refuses a player's calls past `rate` a second, after a `burst` of them.
+    The server refuses a player's calls past `rate` a second, after a `burst` of them. A server RPC
+    may be an `async def`, which is answered when it returns.
 
     A method that overrides an RPC is one too, and keeps whatever it does not say anew.
     """

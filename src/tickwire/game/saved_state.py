@@ -6,7 +6,7 @@ encodings differ. `world_frames` holds entities as bytes, for the wire and for r
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from tickwire.codec.buffers import Reader, naturals
@@ -35,6 +35,8 @@ class SavedPlayer:
     """Their hello, and the attributes that the game has set on them. Empty if they are unknown."""
     holding: Sequence[int] = ()
     """The values of their controls that have `hold=True`."""
+    is_joining: bool = field(default=False, kw_only=True)
+    """Whether their async `on_join` had yet to end, so that they are not owed an `on_leave`."""
 
     @staticmethod
     def capture(player: Player, brain: str, schema: Schema) -> "SavedPlayer":
@@ -121,7 +123,7 @@ def restore_world(
         load()  # This undoes what it did to other entities.
     if not is_rollback:
         seated = [(saved, p) for saved in world.players if (p := store.player(saved.id))]
-        store.players = [player for _, player in seated]
+        store.players = [player for saved, player in seated if not saved.is_joining]
         for saved, player in seated:
             store.ensure_record(player)
             guard.run(saved.restore_references, player, store)

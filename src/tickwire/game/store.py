@@ -1,7 +1,9 @@
 """The tables of one world, and the entities in them by id. `World` is the user's side of this."""
 
 import builtins
+import inspect
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from tickwire.codec.buffers import Malformed
@@ -23,6 +25,7 @@ from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.kinds import Access
 from tickwire.game.schema.schema import Schema
 from tickwire.game.table import Table, in_id_order, owned_in_id_order, settle_tables
+from tickwire.game.tasks import CutOff, PendingHook, current_work
 from tickwire.game.world import World
 
 GAME_ID = 0
@@ -49,7 +52,7 @@ class Store:
         self.gone_carriers: dict[int, StoredPose] = {}
         """By id, the last world pose of each entity that has left while others still ride on it."""
         self.tables = [
-            Table(shape, index, self, self.rider_tables, self._references)
+            Table(shape, index, self, self.rider_tables, self._references, role.thread_owner)
             for index, shape in enumerate(schema.shapes)
         ]
         self.entity_tables = self.tables[1 : 1 + len(schema.entity_shapes)]
@@ -170,6 +173,7 @@ class Store:
     def insert(self, entity: Any, id: int) -> None:
         table, place = self.table_of(entity), entity._tw_place
         place.id, place.store, place.access = id, self, self.access
+        place.thread_owner = self.role.thread_owner
         table.add(entity)
         if id != GAME_ID:
             self.entities[id] = entity
@@ -297,7 +301,13 @@ class AuthorityStore(Store):
         if (warning := OtherGroupWarning(schema)).fields:
             self.other_group_warning = warning
 
+    def family(self, cls: type) -> list[Table]:
+        if current_work.get() is not None:  # A thread that `asyncio.to_thread` starts has it too.
+            self.role.thread_owner.check("the world")
+        return self._families.get(cls) or super().family(cls)
+
     def spawn(self, entity: Any, owner: Player | None) -> None:
+        self.role.thread_owner.check("the world")
         id = self.role.predicted_id(self.ready(entity, owner))
         if id is None:
             id, self.next_id = self.role.ordinary_id(self.next_id), self.next_id + 1
@@ -306,6 +316,7 @@ class AuthorityStore(Store):
         self.role.spawned(entity)
 
     def despawn(self, entity: Any) -> None:
+        self.role.thread_owner.check("the world")
         self.table_of(entity)
         if (live := self.entities.get(entity.id)) is not None:
             if self.rider_tables:
@@ -340,10 +351,10 @@ class AuthorityStore(Store):
         if (table := self.player_table) and not self.owned(player, table.shape.cls):
             self.spawn(table.shape.cls(), player)
 
-    def add_player(self, player: Player) -> str | None:
+    def add_player(self, player: Player) -> str | PendingHook | None:
         """Bring back a player's persistent entities, and tell the game that they have joined.
 
-        If it refuses them, returns why.
+        If it refuses them, returns why. They are not in `players` while an async hook runs.
         """
         try:
             returned = self.put_away.bring_back(player)
@@ -352,22 +363,52 @@ class AuthorityStore(Store):
             return "what was saved for this player cannot be read"
         self.players.append(player)
         self.ensure_record(player)
+        before = self.role.timer.switch((type(self._game), "on_join"))
         try:
-            self._game.on_join(player)
+            result = self._game.on_join(player)
         except Refused as refusal:
-            self._unlist(player)
-            self._despawn_owned(player, lambda entity: any(entity is each for each in returned))
-            return str(refusal) or "the game has refused this player"
+            return self._refuse(player, returned, refusal)
         except Exception as error:
             self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
+            return None
+        finally:
+            self.role.timer.switch(before)
+        if not inspect.iscoroutine(result):
+            return None
+        self._unlist(player)
+        return PendingHook(result, partial(self._end_join, player, returned))
+
+    def _end_join(self, player: Player, returned: list[Any], error: Exception | None) -> str | None:
+        """An async `on_join` that fails refuses the player. It may have been loading what is
+        theirs, and `on_leave` would then save what it had not loaded.
+        """
+        self.players.append(player)
+        if error and not isinstance(error, Refused | CutOff):
+            self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
+            error = Refused("the server could not let this player in; try again")
+        return self._refuse(player, returned, error) if error else None
+
+    def _refuse(self, player: Player, returned: list[Any], why: Exception) -> str:
+        self._unlist(player)
+        self._despawn_owned(player, lambda entity: any(entity is each for each in returned))
+        return str(why) or "the game has refused this player"
+
+    def remove_player(self, player: Player) -> PendingHook | None:
+        """Tell the game that a player has left. What they own once its hook has ended is despawned,
+        and is put away if it is persistent.
+        """
+        result = None
+        if player in self.players:  # One who never finished joining is not there.
+            self._unlist(player)
+            result = self.role.run_hook(self._game, "on_leave", player)
+        if inspect.iscoroutine(result):
+            return PendingHook(result, partial(self._end_leave, player))
+        self._end_leave(player, None)
         return None
 
-    def remove_player(self, player: Player) -> None:
-        """Tell the game that a player has left. What they then still own is despawned, and is put
-        away if it is persistent.
-        """
-        self._unlist(player)
-        self.role.guard.run(self._game.on_leave, player)
+    def _end_leave(self, player: Player, error: Exception | None) -> None:
+        if error and not isinstance(error, CutOff):
+            self.role.guard.report(error, f"{type(self._game).__name__}.on_leave")
         self._despawn_owned(player, lambda entity: entity._tw_shape.is_persistent)
 
     def _unlist(self, player: Player) -> None:

@@ -24,6 +24,7 @@ from tickwire.game.pose_converter import PoseConverter
 from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.references import PLAYER
 from tickwire.game.schema.shape import OWNER, ClassShape
+from tickwire.game.thread_owner import ThreadOwner
 from tickwire.game.written_rows import WrittenRows
 
 _FEW_HOLES = 64
@@ -40,13 +41,14 @@ class Table:
         names: IdResolver,
         rider_tables: list["Table"],
         references: CollectionReferences | None,
+        thread_owner: ThreadOwner,
     ) -> None:
         """The table adds itself to `rider_tables` when it first has a rider."""
         self.shape = shape
         self.index = index
         self.written = written = WrittenRows()
         self.columns: list[Column] = [
-            BlobColumn(field.kind, written, references)
+            BlobColumn(field.kind, written, references, thread_owner)
             if field.kind.lanes[0].blob
             else column_for(field.kind, written)
             for field in shape.fields

@@ -38,11 +38,16 @@ def run_tick(
     if run_calls:
         run_calls()
     controls = inputs()
+    timed = None
     for entity in entities("control") if dt else ():
         if entity._tw_place.row >= 0 and (given := controls.get(entity.owner)) is not None:
+            if type(entity) is not timed:
+                role.timer.switch((timed := type(entity), "control"))
             role.act(entity, controlling=True)
             role.guard.run(entity.control, given, dt)
     role.act(None)
+    if timed:
+        role.timer.switch()
     if catch_up_projectiles:
         catch_up_projectiles()
     run_steps(store, entities("step") if dt else (), dt)
@@ -56,20 +61,24 @@ def scaled_dt(store: Store) -> float:
 
 def run_game_step(store: Store) -> None:
     run_predicted_step(store)
-    store.role.guard.run(store.game.step, scaled_dt(store))
+    store.role.run_hook(store.game, "step", scaled_dt(store))
 
 
 def run_predicted_step(store: Store) -> None:
     if store.schema.has_predicted_step and store.role.time_scale:
         store.role.act(store.game)
-        store.role.guard.run(store.game.predicted_step, scaled_dt(store))
+        store.role.run_hook(store.game, "predicted_step", scaled_dt(store))
         store.role.act(None)
 
 
 def run_steps(store: Store, entities: Iterable[Any], dt: float) -> None:
-    role = store.role
+    role, timed = store.role, None
     for entity in entities:
         if entity._tw_place.row >= 0:
+            if type(entity) is not timed:  # Reading the clock for each entity would cost too much.
+                role.timer.switch((timed := type(entity), "step"))
             role.act(entity)
             role.guard.run(entity.step, dt)
     role.act(None)
+    if timed:
+        role.timer.switch()

@@ -7,13 +7,14 @@ bare address, it leaves the choice between UDP and TCP open.
 import base64
 import ipaddress
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote, urlsplit
 
 from tickwire.transport.origins import is_this_machine
 from tickwire.transport.room_names import room_name
+from tickwire.transport.room_requests import RoomChoice, RoomRequest, request_for
 from tickwire.transport.stream_framing import TransportName
-from tickwire.transport.tickets import PREFIX, SignedTicket, TicketClaims
+from tickwire.transport.tickets import PREFIX, SignedTicket, TicketClaims, room_of
 
 DEFAULT_PORT = 7777
 _PORTS = {"tickwire": DEFAULT_PORT, "udp": DEFAULT_PORT, "tcp": DEFAULT_PORT, "ws": 80, "wss": 443}
@@ -33,6 +34,7 @@ class Address:
     """A WebSocket's path and query, which are for any proxy on the way."""
     room: str = ""
     """What follows a #."""
+    room_request: RoomRequest = field(default=RoomRequest(), hash=False)
 
     @classmethod
     def parse(cls, text: str, usual_port: int | None = None) -> "Address":
@@ -83,7 +85,12 @@ class Address:
 
     @classmethod
     def for_joining(
-        cls, address: str, password: str | None, ticket: str | None, room: str | None = None
+        cls,
+        address: str,
+        password: str | None,
+        ticket: str | None,
+        room: RoomChoice | None = None,
+        room_password: str | None = None,
     ) -> "tuple[Address, SignedTicket | None]":
         """A ticket may stand for the address, and pins the key either way. Raises `ValueError`."""
         is_ticket = isinstance(address, str) and _is_ticket(address := address.strip(WRAPPING))
@@ -91,10 +98,22 @@ class Address:
         signed = None if text is None else SignedTicket.parse(text)
         named = signed and cls.parse(str(TicketClaims.decode(signed.body).server))
         where = named if named and is_ticket else cls.parse(address)
-        where = where if room is None else replace(where, room=room_name(room))
-        if password or signed:
-            where._check_private("password" if password else "ticket")
+        where = where.with_room(room, room_password, text)
+        if password or signed or where.room_request.password:
+            where._check_private("ticket" if signed and not password else "password")
         return replace(where, key=named.key) if named else where, signed
+
+    def with_room(
+        self, room: RoomChoice | None, password: str | None, ticket: str | None
+    ) -> "Address":
+        """The room is the one that is given; or else that of the ticket, or of this address."""
+        name, request = request_for(self.room if room is None else room, password)
+        if room is None and ticket and (named := room_of(ticket)):
+            name, request = (
+                named[0],
+                named[1]._replace(password=request.password or named[1].password),
+            )
+        return replace(self, room=name, room_request=request)
 
     def redirected(self, node: str, kind: TransportName | None, password: str | None) -> "Address":
         """How a client that joined this address reaches another node, or with "", this one again.
@@ -144,7 +163,7 @@ def backend_url(text: str) -> str:
 
 def _is_ticket(text: str) -> bool:
     """Whether this is a ticket and not a host's name, no part of which can be so long."""
-    return re.fullmatch(re.escape(PREFIX) + r"[\w-]{64,}", text) is not None
+    return re.fullmatch(re.escape(PREFIX) + r"[\w-]{64,}(\.[\w-]*#.*)?", text) is not None
 
 
 def ip_version(text: str) -> int:

@@ -64,6 +64,7 @@ def build_client(
         address.room,
         address.key,
         hello=hello,
+        room_request=address.room_request,
     )
     router: Callable[[Connector, View], Router] = ZoneRouter if game.zones else Router
     if host:

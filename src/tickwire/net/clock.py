@@ -43,5 +43,10 @@ def linger(finish: Callable[[], bool]) -> None:
     """Call `finish` until it returns True, for up to `LINGER` seconds."""
     deadline = now() + LINGER
     while not finish() and now() < deadline:
-        with game_lock.released():
-            time.sleep(0.002)
+        pause()
+
+
+def pause() -> None:
+    """Let a moment pass, in which other threads may run game code."""
+    with game_lock.released():
+        time.sleep(0.002)

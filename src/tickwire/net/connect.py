@@ -1,4 +1,4 @@
-"""`tw.connect` and `tw.host`."""
+"""`tw.connect`, `tw.host` and `tw.list_rooms`."""
 
 import atexit
 import contextlib
@@ -7,12 +7,14 @@ import ssl
 import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar, Unpack, cast
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
+from tickwire.client.room_search import RoomSearch
 from tickwire.game.game import Game, schema_of
+from tickwire.game.room_listing import Details
 from tickwire.game.schema.errors import UsageError
 from tickwire.net import clock
 from tickwire.net.address import DEFAULT_PORT, Address
@@ -32,8 +34,8 @@ from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.datagram_sockets import DatagramSocket
 from tickwire.transport.noise import NoiseSuite
-from tickwire.transport.room_names import room_name
-from tickwire.transport.tickets import SignedTicket
+from tickwire.transport.room_requests import RoomChoice, RoomInfo, list_request
+from tickwire.transport.tickets import Admitting, SignedTicket, ticket_text
 
 G = TypeVar("G", bound=Game)
 C = TypeVar("C", bound=Client[Any])
@@ -128,6 +130,14 @@ class _RealNetwork:
         clock.share_the_interpreter()
         return server.start(), UdpTransport(Address("127.0.0.1", server.port))
 
+    def call(self, address: Address, ticket: SignedTicket | None, via: str | None) -> Client[Any]:
+        """Join another's server. With `via`, the address's host is a join code."""
+        if via is not None:
+            self.socket = JoinCodeSocket(via, address.host, self.key.identity, tls=self.tls)
+        elif self.game.host_migration and not ticket and address.scheme in ("tickwire", "udp"):
+            self.socket = PeerSocket(address, 0, False)
+        return self.join(Client, address, ticket, None)
+
     @game_lock
     def join(
         self, cls: type[C], address: Address, ticket: SignedTicket | None, host: Server[Any] | None
@@ -147,13 +157,14 @@ class _RealNetwork:
 
 def connect(
     game: type[G],
-    address: str,
+    address: str | Admitting,
     *,
     hello: Any = None,
     via: str | None = None,
-    room: str | None = None,
+    room: RoomChoice | None = None,
+    room_password: str | None = None,
     password: str | None = None,
-    ticket: str | None = None,
+    ticket: str | Admitting | None = None,
     identity: Identity | None = None,
     link: ClientConditioner | None = None,
     tls: ssl.SSLContext | None = None,
@@ -161,22 +172,53 @@ def connect(
     """Start to join the server at an address, an invite or a ticket; or with the URL of a backend
     as `via`, the one that has a join code. `update` does the rest.
 
+    What a backend's `ticket`, `find_match` or `join_room` gives will serve as a ticket, and so will
+    their `Call`, for which this then waits. `room` is a name, a `tw.NewRoom`, a `tw.AnyRoom`, or a
+    room from a list.
+
     `hello` is a value of the game's `hello_class`, which the server gets as `player.hello`.
     `tls` is for a wss:// server, or a backend, whose certificate the system does not trust.
     """
-    said = _check_start(game, hello)
+    said, text = _check_start(game, hello), None if ticket is None else ticket_text(ticket)
+    where, signed = _target(ticket_text(address), via, password, text, room, room_password)
     key = PlayerKey(game, identity)
-    network = _RealNetwork(game, said, key, password, link, tls)
     with key.released_on_error():
-        if via is None:
-            where, signed = Address.for_joining(address, password, ticket, room)
-            if game.host_migration and not signed and where.scheme in ("tickwire", "udp"):
-                network.socket = PeerSocket(where, 0, False)
-        else:
-            where = Address(address, 0, scheme="udp", room=room_name(room or ""))
-            signed = None if ticket is None else SignedTicket.parse(ticket)
-            network.socket = JoinCodeSocket(via, address, key.identity, tls=tls)
-        return network.join(Client, where, signed, None)
+        return _RealNetwork(game, said, key, password, link, tls).call(where, signed, via)
+
+
+def _target(
+    address: str,
+    via: str | None,
+    password: str | None,
+    ticket: str | None,
+    room: RoomChoice | None = None,
+    room_password: str | None = None,
+) -> tuple[Address, SignedTicket | None]:
+    if via is None:
+        return Address.for_joining(address, password, ticket, room, room_password)
+    where = Address(address, 0, scheme="udp").with_room(room, room_password, ticket)
+    return where, None if ticket is None else SignedTicket.parse(ticket)
+
+
+def list_rooms(
+    game: type[Game],
+    address: str,
+    where: Details | None = None,
+    *,
+    has_room: bool = False,
+    after: RoomInfo | None = None,
+    via: str | None = None,
+    password: str | None = None,
+    tls: ssl.SSLContext | None = None,
+) -> RoomSearch:
+    """Start to fetch up to 50 of a server's rooms, whose details have the values in `where`.
+
+    `after` is the last room of the page before. The other options are those of `connect`.
+    """
+    request = list_request(where, after, has_room)
+    target = replace(_target(address, via, password, None)[0], room_request=request)
+    network = _RealNetwork(game, b"", PlayerKey(game, Identity()), password, None, tls)
+    return RoomSearch(network.call(target, None, via), clock.pause)
 
 
 class Host(Client[G]):

@@ -126,6 +126,10 @@ class GameLock(contextlib.ContextDecorator):
             for _ in range(depth):
                 self.acquire()
 
+    def is_held(self) -> bool:
+        """Whether the calling thread has it."""
+        return self._lock.is_held()
+
     def is_wanted(self) -> bool:
         """Whether another thread is waiting for the lock."""
         try:

@@ -15,10 +15,12 @@ from typing import Any, BinaryIO
 
 from tickwire.game.game import Game
 from tickwire.game.logs import log
+from tickwire.game.room_listing import RoomListing
 from tickwire.net.save_file import BackgroundSave, SaveThread
 from tickwire.replication.replay_file import ReplayError, ReplayFile
-from tickwire.server.room import Room, RoomContext
-from tickwire.server.room_host import RoomId
+from tickwire.server.room import Room, open_room
+from tickwire.server.room_context import RoomContext
+from tickwire.server.room_host import RoomId, RoomSpec
 
 _LONGEST_NAME = 48
 _LAST_SAVE_SECONDS = 2.0
@@ -54,35 +56,39 @@ class RoomOpener:
         """Raises `OSError` or `ValueError` if either folder cannot be written in."""
         self.prepare: Callable[[Any], None] | None = None
         """Is given each new game before its `on_start` runs."""
-        self._game = game
+        self.game = game
         self.folder = None if record is None else _writable_folder(Path(record), "recorded")
         self.save_folder = None if save is None else _writable_folder(Path(save), "saved")
         self._save_thread: SaveThread | None = None
 
     def open_game(self, id: RoomId) -> tuple[Game, BinaryIO | None]:
-        game = self._game()
+        game = self.game()
         if id.kind != "zone":
             game.room_name = id.name
         if self.prepare:
             self.prepare(game)
         return game, self._new_replay(id)
 
-    def open_room(self, context: RoomContext, id: RoomId) -> Room:
+    def open_room(self, context: RoomContext, id: RoomId, spec: RoomSpec) -> Room:
         with contextlib.ExitStack() as on_error:
-            if save := self._open_save(id):
+            if save := self._open_save(id, spec.password):
                 on_error.callback(save.close)
             game, file = self.open_game(id)
             if file:
                 on_error.callback(file.close)
-            room = context.open_room(game, file, save)
+            details = spec.options if id.kind == "room" else {}
+            listing = RoomListing(id.name, spec.options, details, hidden=spec.hidden)
+            room = open_room(context, game, file, save, listing)
             on_error.pop_all()
         return room
 
-    def _open_save(self, id: RoomId) -> BackgroundSave | None:
-        """A backend's match is played once, so only the rooms that players name are saved."""
+    def _open_save(self, id: RoomId, password: bytes) -> BackgroundSave | None:
+        """A backend's match is played once, so it is not saved. A room's password is a part of its
+        file's name, so that a stranger who opens the room next does not get its world.
+        """
         if self.save_folder is None or id.kind != "room":
             return None
-        digest = hashlib.sha256(id.name.encode()).hexdigest()[:16]
+        digest = hashlib.sha256(id.name.encode() + (password and b"\0" + password)).hexdigest()[:16]
         path = self.save_folder / f"{_plain_name(id)}-{digest}.save"
         if not path.exists() and shutil.disk_usage(self.save_folder).free < LEAST_FREE_BYTES:
             raise OSError("the disk is nearly full, and the rooms that are saved need the rest")

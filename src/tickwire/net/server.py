@@ -1,6 +1,5 @@
 """`tw.Server`: one game, served over UDP, TCP and WebSocket."""
 
-import atexit
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -19,7 +18,8 @@ from tickwire.net.server_options import ServerOptions
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.migration.migrating_host import HostMigration
 from tickwire.server.placement import SingleRoom
-from tickwire.server.room import Room, RoomContext
+from tickwire.server.room import Room, open_room
+from tickwire.server.room_context import RoomContext
 from tickwire.transport.ticket_signing import TicketVerifier
 
 G = TypeVar("G", bound=Game)
@@ -40,9 +40,8 @@ class Server(ServerLoop, Generic[G]):
         self._save_path = options.get("save")
         self._save: BackgroundSave | None = None
         super().__init__(game if isinstance(game, type) else type(game), port, options)
-        if self._save:  # A program that just ends still saves.
-            atexit.register(self.close)
-            self._resources.callback(atexit.unregister, self.close)
+        if self._save:
+            self._close_at_exit()
 
     def _make_placement(self, context: RoomContext) -> SingleRoom:
         if self._save_path is not None:
@@ -52,10 +51,18 @@ class Server(ServerLoop, Generic[G]):
         with new_replay_file(self._record) as file, game_lock:
             self.game: G = self._given if isinstance(self._given, Game) else self._given()
             """While the server has a thread of its own, reach this through `call`."""
-            return SingleRoom(context, self._open_room(context, file))
+            self._room = self._open_room(context, file)
+            return SingleRoom(context, self._room)
 
     def _open_room(self, context: RoomContext, record: BinaryIO | None) -> Room:
-        return context.open_room(self.game, record, self._save)
+        return open_room(context, self.game, record, self._save)
+
+    def run(self) -> None:
+        """An error of an async `on_start` is raised here, once the clients have been told."""
+        super().run()
+        error, self._room.start_error = self._room.start_error, None
+        if error and self._thread is None:
+            raise error
 
     @property
     def save_error(self) -> Exception | None:

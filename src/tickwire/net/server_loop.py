@@ -1,9 +1,9 @@
 """The loop that every kind of server runs, on this thread or on one of its own."""
 
 import abc
+import atexit
 import contextlib
 import math
-import secrets
 import signal
 import threading
 import time
@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from tickwire.game.closeable import Closeable
-from tickwire.game.game import Game
+from tickwire.game.game import Game, schema_of
 from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.bans import Bans
@@ -25,13 +25,14 @@ from tickwire.net.interfaces import own_address
 from tickwire.net.jobs import JobQueue
 from tickwire.net.peer_sockets import JoinCodeSocket
 from tickwire.net.relay_socket import RelaySocket
+from tickwire.net.room_contexts import real_context
 from tickwire.net.server_options import ServerOptions
 from tickwire.net.server_sockets import ServerSockets
 from tickwire.net.web_options import NO_WEBSOCKETS, Web, has_websockets
 from tickwire.server.endpoint import Endpoint
 from tickwire.server.overview import MaybeFuture, Overview
 from tickwire.server.placement import Placement, SingleRoom
-from tickwire.server.room import RoomContext
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy, ServerStats
 from tickwire.transport.datagram_sockets import Batches
@@ -79,9 +80,9 @@ class ServerLoop(Closeable, abc.ABC):
             if self._relay_socket:
                 self._resources.callback(self._relay_socket.close)
             # This goes last, since it runs the game's `on_start`, or registers a node.
-            context = RoomContext(self._clock, secrets.token_bytes, self.bans)
-            context.should_yield = game_lock.is_wanted
-            self._step_timer = context.step_timer
+            context = real_context(self._clock, self.bans)
+            self._step_timer, self._thread_owner = context.step_timer, context.thread_owner
+            self._task_runner = context.task_runner
             self._placement = self._make_placement(context)
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
@@ -97,6 +98,13 @@ class ServerLoop(Closeable, abc.ABC):
         self._give_up_at = math.inf
         self._thread: threading.Thread | None = None
         self._running = False
+        if schema_of(game).async_names:
+            self._close_at_exit()
+
+    def _close_at_exit(self) -> None:
+        """A program that just ends still saves its game, and finishes its async work."""
+        atexit.register(self.close)
+        self._resources.callback(atexit.unregister, self.close)
 
     def _listen(self, port: int, options: ServerOptions) -> None:
         """Open the sockets, and work out the addresses that players are given."""
@@ -160,6 +168,7 @@ class ServerLoop(Closeable, abc.ABC):
         if not self._sockets:
             return None
         self._jobs.resume()
+        self._thread_owner.claim()
         self._jobs.updating = True
         try:
             if self._lock is not game_lock:
@@ -204,14 +213,16 @@ class ServerLoop(Closeable, abc.ABC):
             for watcher in self.tick_watchers:
                 watcher(took, late)
         self._advanced_at = clock.now()
-        deadline = max(self._give_up_at, self._placement.linger_until)
-        if self._endpoint.closed or self._clock() > deadline:
+        is_late = self._clock() > self._give_up_at and self._clock() > self._placement.linger_until
+        if self._endpoint.closed or is_late:
+            self._task_runner.close()
             with game_lock.released():  # These may wait for workers, threads and a database.
                 self._endpoint.give_up(self._clock())
                 self._send()
                 self._sockets = []
                 self._resources.close()
             self._jobs.close()
+            self._thread_owner.release()
             return None
         delayed = self._conditioner.next_time if self._conditioner else math.inf
         wait = min(self._endpoint.wake_at, delayed) - self._clock()
@@ -292,6 +303,7 @@ class ServerLoop(Closeable, abc.ABC):
         self._thread = threading.Thread(target=self.run, name="tickwire server", daemon=True)
         self._jobs.thread = self._thread
         self._thread.start()
+        self._thread_owner.thread = self._thread.ident or 0
         return self
 
     def take_tickets(self, verifier: TicketVerifier, ping_secret: bytes) -> None:
@@ -309,6 +321,10 @@ class ServerLoop(Closeable, abc.ABC):
 
     def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
         return self._jobs.submit(lambda: self._endpoint.kick(handle, reason))
+
+    def expel_account(self, account: str, notice: str) -> Future[None]:
+        """Put an account out of every room, since its backend has banned it."""
+        return self._jobs.submit(lambda: self._endpoint.expel_account(account, notice))
 
     @property
     def draining(self) -> bool:
@@ -328,7 +344,9 @@ class ServerLoop(Closeable, abc.ABC):
             self._reason = reason
 
     def close(self, reason: str = "the server has shut down") -> None:
-        """Tell the clients why, wait up to a second for them to hear, and free the port."""
+        """Finish the games' async work, tell the clients why, wait up to a second for them to hear,
+        and free the port.
+        """
         self.stop(reason)
         if self._thread and self._thread is not threading.current_thread():
             with game_lock.released():

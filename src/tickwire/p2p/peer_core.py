@@ -19,6 +19,7 @@ from tickwire.game.player import Player
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.game.schema.signatures import RpcArguments
+from tickwire.game.tasks import refuse_between_peers
 from tickwire.game.world import World
 from tickwire.p2p.desync import Desync
 from tickwire.p2p.frame_view import FrameView
@@ -49,6 +50,7 @@ class PeerCore(Closeable, Generic[G]):
     ) -> None:
         """`driver` is given the functions that run a frame, skip one, and close."""
         schema = schema_of(game)
+        refuse_between_peers(schema.async_names)
         made: G = game if isinstance(game, Game) else game()
         if setup.spectate and not setup.socket.contact:
             raise ValueError("a spectator needs a match to join")

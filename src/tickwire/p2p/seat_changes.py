@@ -114,7 +114,7 @@ class SeatChanges:
         if not self._refuses:
             self._store.players.append(player)
             self._role.guard.run(self._game.on_join, player)
-        elif (refusal := self._store.add_player(player)) is not None:
+        elif isinstance(refusal := self._store.add_player(player), str):
             seat.leave_reason = shorten(refusal, MAX_REASON)
             self.unseat(seat)
 

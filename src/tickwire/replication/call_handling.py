@@ -4,6 +4,7 @@ A server, a peer, a client and a replay all do this with the same code. Each giv
 `IdResolver`, which decides what the ids in a call may name.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from tickwire.game.schema.kinds import IdResolver
 from tickwire.game.schema.signatures import RpcArguments, RpcSignature
 from tickwire.game.schema.text_kinds import Bytes
 from tickwire.game.store import GAME_ID
+from tickwire.game.tasks import AnyCoroutine, CutOff
 from tickwire.game.text import shorten
 from tickwire.game.violations import Offence
 from tickwire.replication.messages import CallReply
@@ -24,6 +26,7 @@ from tickwire.transport.channels import Delivery, check_size
 from tickwire.transport.frame_types import MAX_REASON
 
 ENTITY_GONE = "the entity has gone"
+CUT_OFF = "the handler was cut off before it had finished"
 _REASON = Bytes("a reason", "bytes")
 _REPLY_HEADER_BYTES = 32
 
@@ -41,6 +44,8 @@ class CallOutcome(NamedTuple):
 
     result: RpcArguments
     refusal: Refused | None = None
+    pending: AnyCoroutine | None = None
+    """The handler, if it is async. Give what it ends with to `outcome_of`."""
 
     @classmethod
     def refused(cls, refusal: Refused) -> "CallOutcome":
@@ -69,17 +74,32 @@ def run_server_call(
             raise IllegalCall(Offence.PROTOCOL, "it is not a server RPC of its target")
         if not is_within_rate(rpc):
             raise IllegalCall(Offence.RATE, f"over {rpc.rate:g} calls a second")
-        result = rpc.pack_result(rpc.bind(target, _values(rpc, arguments, names))())
-        size = result.size + _REPLY_HEADER_BYTES
-        check_size(f"the result of {rpc.label}", size, Delivery.ORDERED)
-        return CallOutcome(result)
-    except Refused as refusal:
-        return CallOutcome.refused(refusal)
+        result = rpc.bind(target, _values(rpc, arguments, names))()
     except Exception as error:
-        role.guard.report(error, rpc.label)  # The details are for the log, and not for the caller.
-        return CallOutcome.refused(Refused("the server's handler failed"))
+        return outcome_of(role, rpc, None, error)
     finally:
         role.caller = None
+    if inspect.iscoroutine(result):
+        return CallOutcome(RpcArguments([], []), pending=result)
+    return outcome_of(role, rpc, result, None)
+
+
+def outcome_of(role: Role, rpc: RpcSignature, value: Any, error: Exception | None) -> CallOutcome:
+    """What to answer when a handler has returned this value, or has raised this error."""
+    if error is None:
+        try:
+            result = rpc.pack_result(value)
+            size = result.size + _REPLY_HEADER_BYTES
+            check_size(f"the result of {rpc.label}", size, Delivery.ORDERED)
+            return CallOutcome(result)
+        except Exception as bad_result:
+            error = bad_result
+    if isinstance(error, Refused):
+        return CallOutcome.refused(error)
+    if isinstance(error, CutOff):
+        return CallOutcome.refused(Refused(CUT_OFF))
+    role.guard.report(error, rpc.label)  # The details are for the log, and not for the caller.
+    return CallOutcome.refused(Refused("the server's handler failed"))
 
 
 def may_call(player: Player | None, target: Any) -> bool:

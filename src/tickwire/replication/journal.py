@@ -13,8 +13,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed, Reader, Writer, naturals
+from tickwire.game.events import Refused
 from tickwire.game.schema.references import FunctionResolver
 from tickwire.game.store import GAME_ID, Store
+from tickwire.replication.call_handling import CUT_OFF, CallOutcome
 from tickwire.replication.compression import body_of, unpacked
 from tickwire.replication.messages import CallMessage, CallReply, MessageType
 from tickwire.transport import channels
@@ -86,6 +88,8 @@ class CallJournal:
         """The client chooses this, so a restarted client with the same key has another."""
         self.ran = NumberSet(saved.ran_through, saved.ran_above)
         """The player's requests that have been run."""
+        self.unfinished: set[int] = set()
+        """Those of them whose async handlers have yet to end."""
         self.size = sum(map(_size, saved.entries))
         self._store = store
         self._entries, self._acknowledged = deque(saved.entries), saved.acknowledged
@@ -110,7 +114,9 @@ class CallJournal:
         return self._unreleased[-1][0] if self._unreleased else 0
 
     def save(self) -> SavedJournal:
-        above, entries = tuple(sorted(self.ran.above)), tuple(self._entries)
+        """A new host cannot go on with a handler, so it refuses each unfinished request."""
+        above = tuple(sorted(self.ran.above))
+        entries = (*self._entries, *map(_cut_off, sorted(self.unfinished)))
         return SavedJournal(self.token, self.ran.floor, above, self._acknowledged, entries)
 
     def add(self, entry: JournalEntry) -> int:
@@ -183,6 +189,11 @@ class CallJournal:
         bound: Any = call.rpc.bind(None, values)
         arguments = call.rpc.pack(bound.args[1:], bound.keywords)
         return body_of(arguments, public=False).after(call.start())
+
+
+def _cut_off(request: int) -> JournalEntry:
+    reason = body_of(CallOutcome.refused(Refused(CUT_OFF)).result, public=False)
+    return JournalEntry(reason.after(CallReply(request, refused=True).start()))
 
 
 def _size(entry: JournalEntry) -> int:

@@ -37,6 +37,8 @@ class MessageType(enum.IntEnum):
     RELEASE = 12
     PROGRESS = 13
     NOT_HOME = 14
+    ROOM_NAME = 15
+    ROOM_LIST = 16
 
 
 @dataclass(slots=True)

@@ -60,10 +60,12 @@ class MatchMetadata(NamedTuple):
     followers: Collection[int]
     """The ids of the players who keep their seats under a new host."""
     bans: list[SavedBan]
+    is_locked: bool = False
 
     def encode(self) -> bytes:
         writer, terms = Writer(), self.terms
         writer.raw(naturals(*terms[:3], self.term, self.last_player, self.next_id, len(self.bans)))
+        writer.natural(self.is_locked)
         _write_texts(writer, terms.code_secret, terms.name)
         for ban in self.bans:
             _write_texts(writer, ban.key, ban.address, ban.reason)
@@ -79,7 +81,7 @@ class MatchMetadata(NamedTuple):
         public, lan, has_password = (reader.below(2) > 0 for _ in range(3))
         term, last_player = reader.below(_MOST_TERMS), reader.below(MAX_TICK >> 1)
         next_id, count = max(reader.below(PREDICTED >> 1), 1), reader.below(MOST_BANS + 1)
-        secret = _sized(reader, _CODE_SECRET_BYTES)
+        is_locked, secret = reader.below(2) > 0, _sized(reader, _CODE_SECRET_BYTES)
         terms = JoinTerms(public, lan, has_password, _text(reader), secret)
         bans = [
             SavedBan(_sized(reader, KEY_BYTES), _ip(reader), _text(reader), reader.real())
@@ -93,11 +95,11 @@ class MatchMetadata(NamedTuple):
         players, followers = [p for _, p in seats], {p.id for follows, p in seats if follows}
         if len({0, *(player.id for player in players)}) <= len(players):
             raise Malformed("two players have one id")
-        return cls(terms, term, last_player, next_id, players, followers, bans)
+        return cls(terms, term, last_player, next_id, players, followers, bans, is_locked)
 
 
 def _write_player(writer: Writer, player: SavedPlayer) -> None:
-    writer.raw(naturals(player.id, player.connected))
+    writer.raw(naturals(player.id, 2 if player.is_joining else player.connected))
     _write_texts(writer, player.key, player.address, player.brain)
     writer.sized(player.attributes)
     writer.natural(len(player.holding))
@@ -111,16 +113,15 @@ def _write_player(writer: Writer, player: SavedPlayer) -> None:
 
 
 def _read_player(reader: Reader, last_player: int) -> SavedPlayer:
-    id, connected = reader.below(last_player + 1), reader.below(2)
+    id, state = reader.below(last_player + 1), reader.below(3)
     key, address, brain = _sized(reader, KEY_BYTES), _ip(reader), _text(reader)
     attributes = reader.sized()
     holding = [reader.integer() for _ in range(reader.below(MAX_INPUT_LANES + 1))]
     viewpoints = (
         [_viewpoint(reader) for _ in range(count - 1)] if (count := reader.natural()) else None
     )
-    return SavedPlayer(
-        id, key, address, brain, bool(key and connected), viewpoints, attributes, holding
-    )
+    parts = key, address, brain, bool(key and state == 1), viewpoints, attributes, holding
+    return SavedPlayer(id, *parts, is_joining=state == 2)
 
 
 def _write_texts(writer: Writer, key: bytes, *texts: str) -> None:

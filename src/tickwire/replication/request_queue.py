@@ -28,6 +28,8 @@ _MOST_BYTES = 2 * MAX_UNANSWERED_BYTES
 _WORK_RATE, _WORK_BURST, _ITEM_BYTES = 1 << 20, 64 << 20, 32
 _TICK_CALLS, _TICK_WORK = 256, 1 << 20
 """A tick takes no further call from a player once it has had this much."""
+MOST_UNFINISHED = 256
+"""A player's calls wait while this many of their async handlers have yet to end."""
 
 
 @dataclass(slots=True)
@@ -57,6 +59,8 @@ class RequestQueue:
         """The bytes of the calls that are waiting."""
         self.journal: CallJournal | None = None
         """Where to note which requests have run, so that none runs again under a new host."""
+        self.unfinished = 0
+        """How many calls have async handlers that have begun and not ended."""
         self._resent_until = 0
         self._is_limited = True
         self._schema = schema
@@ -171,6 +175,7 @@ class RequestQueue:
 
     def _choose(self, now: float, has_left: bool) -> _QueuedRequest | None:
         enough = self._tick_calls >= self._most_calls or self._tick_work >= _TICK_WORK
+        enough |= self.unfinished >= MOST_UNFINISHED
         if self._is_limited and (enough or self._work.left(now) <= 0):
             return None
         for key, queue in self._aside.items():

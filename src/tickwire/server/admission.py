@@ -1,7 +1,7 @@
 """Decides whether a client that has finished the handshake may play, and tells it why not."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -15,7 +15,9 @@ from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import IncomingClient
+from tickwire.transport.room_requests import RoomIntent
 from tickwire.transport.ticket_signing import TicketVerifier
+from tickwire.transport.tickets import TicketClaims
 
 T = TypeVar("T")
 
@@ -35,27 +37,53 @@ class Admission(Generic[T]):
     is_peer: bool = False
     verifier: TicketVerifier | None = None
     refusals: Counter[Cause] = field(default_factory=Counter)
+    waiting: dict[int, tuple[IncomingClient, TicketClaims]] = field(default_factory=dict)
+    """By connection id, the clients that are left unanswered until their tickets are complete."""
     _log_throttle: LogThrottle = field(default_factory=LogThrottle)
 
     def admit(self, client: IncomingClient) -> T | None:
-        """Returns what `seat` did, or None if the client's connection is being closed instead."""
+        """Returns what `seat` did. With None the client is `waiting`, or is being sent away."""
         try:
             self._check(client)
             claims = self.verifier.check(client.request.ticket) if self.verifier else None
-            client.ticket = claims.ticket if claims else None
-            seated = self.seat(client)
         except Disconnected as why:
             self._refuse(client, why)
             return None
-        if self.verifier and claims:  # A client that found no seat keeps its ticket.
+        if self.verifier and claims:
             self.verifier.spend(claims)
-        return seated
+            client.invited_to = claims.invited_to
+        return self._try_to_seat(client, claims)
 
-    def revoke(self, client: IncomingClient, why: Disconnected) -> None:
-        """Refuse a client that was admitted, but whose worker then found that it had no seat."""
-        if self.verifier and client.ticket:
+    def _try_to_seat(self, client: IncomingClient, claims: TicketClaims | None) -> T | None:
+        try:
+            if self.verifier and claims:
+                client.ticket = self.verifier.complete(claims)
+                if client.ticket is None:
+                    self.waiting[client.connection.id] = client, claims
+                    return None
+            return self.seat(client)
+        except Disconnected as why:
+            return self.take_back(client, why, tries_again=False)
+
+    def admit_waiting(
+        self, now: float, timeout: float
+    ) -> Iterator[tuple[IncomingClient, T | None]]:
+        """Try each of the `waiting` again, and give it with what `admit` would return."""
+        for id in list(self.waiting):
+            client, claims = self.waiting.pop(id)
+            client.renew(now, timeout)
+            yield client, self._try_to_seat(client, claims)
+
+    def take_back(
+        self, client: IncomingClient, why: Disconnected, *, tries_again: bool
+    ) -> T | None:
+        """Deal with a client that was admitted and found no seat. It keeps its ticket."""
+        if tries_again:
+            return self._try_to_seat(client, None)
+        if self.verifier and client.request.ticket:
             self.verifier.refund(client.request.ticket)
         self._refuse(client, why)
+        return None
 
     def _refuse(self, client: IncomingClient, why: Disconnected) -> None:
         client.connection.close(why.cause, why.reason)
@@ -85,7 +113,8 @@ class Admission(Generic[T]):
         if (client.request.intent is JoinIntent.PEER) != self.is_peer:
             raise Disconnected(Cause.VERSION, IS_A_PEER if self.is_peer else _IS_A_SERVER)
         try:
-            if not self.is_peer:  # A peer gives its hello when it asks for a seat.
+            # A peer gives its hello when it asks for a seat, and a client that lists has none.
+            if not (self.is_peer or client.request.room_request.intent is RoomIntent.LIST):
                 self.schema.hello.decode(client.request.hello)
         except Malformed as error:
             raise Disconnected(Cause.PROTOCOL, str(error)) from None

@@ -1,21 +1,25 @@
 """Runs the game on the server: what happens in a tick, and what game code can ask for there."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO
 
 from tickwire.codec.lanes import State
 from tickwire.game.accessors import shape_of, store_of
 from tickwire.game.error_guard import ErrorGuard
-from tickwire.game.game import Game, run_on_stop, schema_of
+from tickwire.game.game import Game, schema_of
 from tickwire.game.handles import id_of, row_of
 from tickwire.game.player import Player
 from tickwire.game.role import Brain, Role, RpcCall
+from tickwire.game.room_listing import RoomListing
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import NOBODY, PREDICTABLE, parts_of, slot_of
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import AuthorityStore, Store
+from tickwire.game.tasks import AnyCoroutine, Work, work_of
 from tickwire.game.tick import run_game_step, run_predicted_step, run_tick
 from tickwire.game.time_scale import TimeScaleLog
 from tickwire.replication.backpressure import REVIEW_SECONDS
@@ -23,7 +27,7 @@ from tickwire.replication.broadcast import Broadcast
 from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_recorder import ReplayRecorder
-from tickwire.server.ban_list import BanList, check_ban, checked_ban_notice, kick_notice
+from tickwire.server.ban_list import check_ban, checked_ban_notice, kick_notice
 from tickwire.server.bots import Bot
 from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
@@ -31,10 +35,10 @@ from tickwire.server.memory_quotas import MemoryQuotas
 from tickwire.server.player_frame import PlayerFrame
 from tickwire.server.projectile_catch_up import ProjectileCatchUp
 from tickwire.server.rewind import Rewind
+from tickwire.server.room_context import RoomContext
 from tickwire.server.saving.autosave import Autosave, SaveStorage
 from tickwire.server.seats import SeatPolicy, Seats
 from tickwire.server.session import Session, add_controls, begin_tick, send_snapshots
-from tickwire.server.step_timer import StepTimer
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of
 
@@ -69,17 +73,17 @@ class Authority(Role):
     def __init__(
         self,
         game: Game,
-        seed: bytes,
-        guard: ErrorGuard,
-        bans: BanList,
+        context: RoomContext,
         record: BinaryIO | None,
         *,
         store_type: type[AuthorityStore] = AuthorityStore,
         shared_secret: bytes = b"",
         save: SaveStorage | None = None,
+        listing: RoomListing | None = None,
     ) -> None:
         """Servers with one `shared_secret` give a client's prediction the same random numbers."""
-        super().__init__(seed, guard)
+        super().__init__(seed := context.entropy(32), ErrorGuard(context.on_error))
+        self.timer, self.thread_owner, self.room = context.step_timer, context.thread_owner, listing
         if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         self.game = game
@@ -88,7 +92,7 @@ class Authority(Role):
         self.broadcast = Broadcast(self.store)
         self.seats = Seats(self.broadcast, shared_secret or seed)
         self._quotas = MemoryQuotas(self.broadcast.backpressure)
-        self._bans = bans
+        self._bans, self._task_runner = context.bans, context.task_runner
         self._scales = TimeScaleLog(self._schema.ticks(_SCALES_KEPT_SECONDS))
         self.fixes = FixValidator(self.store, self._scales)
         self._catch_up = ProjectileCatchUp(self.broadcast.capture, self._scales)
@@ -100,23 +104,66 @@ class Authority(Role):
         self._catching_up: set[int] | None = None
         """While `predicted_step` runs for a past tick, the ids of the entities that it is for."""
         self._mode = AuthorityMode()
-        self.step_timer = StepTimer()
+        self._is_ticking = False
+        self.starting: Work | None = None
+        """An async `on_start` that has yet to end."""
+        self.start_error: Exception | None = None
         self._autosave = Autosave(self.store, self.seats, save) if save else None
+
+    @property
+    def label(self) -> str:
+        """What the log calls this game."""
+        if self.room is None:
+            return f"zone {self.zone.id}"
+        return f"room '{self.room.name}'" if self.room.name else "the game"
 
     def start(self, mode: AuthorityMode | None = None) -> None:
         """Run the game's `on_start`, and load its save if it has one. This is a separate step so
-        that a mode can use our parts.
+        that a mode can use our parts. An async `on_start` begins at the first `run_tasks`.
         """
         self._mode = mode or self._mode
         self.seats.policy = self._mode.seat_policy
-        self.game.on_start()
+        if inspect.iscoroutine(result := self.game.on_start()):
+            self.starting = Work(f"{type(self.game).__name__}.on_start", self._end_start)
+            self.start_task(result, self.starting)
+        else:
+            self.load()
+
+    def _end_start(self, result: Any, error: Exception | None) -> None:
+        self.starting, self.start_error = None, error
+
+    def load(self) -> None:
+        """Call once `on_start` has ended. Raises `SaveError`."""
         if self._autosave:
             self._autosave.start()
+
+    def start_task(self, coroutine: AnyCoroutine, work: Work) -> Any:
+        """In a tick, the work's first step is taken at once, unless predicted code is running."""
+        self.thread_owner.check("the game")
+        if self._catching_up is not None:  # The rest of the world has had this tick.
+            return coroutine.close()
+        self.tasks = self.tasks or self._task_runner.new_tasks(self, self.game)
+        task = self.tasks.start(coroutine, work)
+        if self._is_ticking and work.on_end and self._actor is None:
+            self.tasks.resume()
+        return task
+
+    def resume_tasks(self) -> None:
+        if self.tasks:
+            self.tasks.resume()
+
+    def run_tasks(self, scale: float = 1.0) -> None:
+        """Give the game's coroutines their turn. While it starts or stops, that is all its tick."""
+        if self.tasks:
+            self.tasks.pass_time(self._schema.dt * scale)
+            self.tasks.resume()
 
     def run_tick(self, slipped: int) -> None:
         """Run the next tick. `slipped` is how many ticks in all have been skipped after stalls."""
         if self._mode.before_tick:
             self._mode.before_tick()
+            self.timer.end("sharing")
+        self._is_ticking = True
         run_tick(
             self.store,
             self.tick + 1,
@@ -127,21 +174,27 @@ class Authority(Role):
             catch_up_projectiles=self._catch_up.run,
             step_game=self._mode.step_game,
         )
+        self._is_ticking = False
         self._end_tick(slipped, last=False)
         if self._mode.after_tick:
             self._mode.after_tick()
+            self.timer.end("sharing")
         if self._autosave:
             self._autosave.after_tick()
+            self.timer.end("saving")
 
     def _update_players(self) -> None:
         if self.tick % self._schema.ticks(REVIEW_SECONDS) == 0:
             self._quotas.review(self.seats.sessions, self.tick * self._schema.dt)
+        # A game that is paused must still be able to finish its work when it closes.
+        self.run_tasks(1.0 if self.seats.is_closing else self.time_scale)
         self.seats.update()
 
     def _run_calls(self) -> None:
         self._busy = begin_tick(self.seats.sessions, self.tick)
         for session in self._busy:
-            run_calls(self.broadcast, session)
+            if not self.seats.is_closing or session.connection.ending:
+                run_calls(self.broadcast, self.seats, session)
 
     def _inputs(self) -> dict[Player, Input]:
         self._player_frame.begin_tick()
@@ -225,23 +278,25 @@ class Authority(Role):
         self.begin_tick(self.tick + 1)
         if session:
             session.inbox.requests.lift_limits()
-            run_calls(self.broadcast, session)
+            run_calls(self.broadcast, self.seats, session)
+            self.resume_tasks()
         self._end_tick(slipped, last=True)
 
-    def shut_down(self, why: Disconnected, slipped: int, *, is_over: bool = True) -> None:
-        """One more tick, in which nothing runs but `on_leave` and `on_stop`, so that clients see
-        how it ended. Not even those run for a match that goes on elsewhere.
-
-        The bots of a game that is saved do not leave, since they play on after a restart.
-        """
+    def begin_last_tick(self, why: Disconnected, *, is_over: bool) -> None:
+        """The bots of a game that is saved do not leave, since they play on after a restart."""
         self.begin_tick(self.tick + 1)
         self.seats.dismiss_all(why, unseat=is_over, keep_bots=self._autosave is not None)
-        if is_over:
-            run_on_stop(self.game)
+        self.resume_tasks()
+
+    def end_last_tick(self, slipped: int) -> None:
         self._end_tick(slipped, last=True)
+        self.save()
+
+    def save(self) -> None:
+        """Save a game that has stopped, if it has a file."""
         if self._autosave:
+            self._settle()
             self._autosave.save(is_last=True)
-        self.close_files(why.reason)
 
     def close_files(self, reason: str) -> None:
         """End the replay, and save no more."""
@@ -251,10 +306,13 @@ class Authority(Role):
             self._recorder.file.end(reason)
             self._recorder = None
 
-    def _end_tick(self, slipped: int, *, last: bool) -> None:
-        self.step_timer.end("game")
+    def _settle(self) -> None:
         for problem in self.store.settle():
             self.guard.report(ValueError(problem))
+
+    def _end_tick(self, slipped: int, *, last: bool) -> None:
+        self.timer.end("game")
+        self._settle()
         if not (last or self._schema.sends_at(self.tick)):
             return
         self.broadcast.prepare(
@@ -266,9 +324,9 @@ class Authority(Role):
         self._catch_up.remember()
         if self._recorder and not last:
             self._recorder.add_frame(self.tick)
-        self.step_timer.end("capture")
+        self.timer.end("capture")
         send_snapshots(self.seats.audience, self.tick, self.broadcast.calls, slipped, last)
-        self.step_timer.end("snapshots")
+        self.timer.end("snapshots")
 
     # What game code asks of its role
 
@@ -283,6 +341,7 @@ class Authority(Role):
     def kick(self, player: Player, reason: str) -> None:
         if self._mode.forward_dismissal and player.id not in self.seats.taken:
             self._mode.forward_dismissal("kick", player.id, str(reason))
+        self.thread_owner.check("the game")
         self.seats.dismiss(player, Cause.KICKED, kick_notice(reason))
 
     def ban(self, player: Player, reason: str, seconds: float, address: bool) -> None:
@@ -321,6 +380,8 @@ class Authority(Role):
         message.tick = self.tick
         if self._mode.route_call and not self._mode.route_call(call):
             return
+        if self.tasks:
+            self._keep_for_joiners(call)
         if to is None:
             audience = self.seats.everyone()
             if self._recorder:
@@ -331,3 +392,16 @@ class Authority(Role):
         public = to is None and not self._schema.interests[self.store.table_of(target).index]
         entity = None if target is self.game else target
         self.broadcast.add(OutgoingCall(message, entity, arguments, audience, public, slot))
+
+    def _keep_for_joiners(self, call: RpcCall) -> None:
+        """A player whose async `on_join` is running is sent these calls when it has ended: those
+        that are aimed at them, and those to all that it makes, as a plain `on_join`'s would be.
+        """
+        work = work_of(self.tasks)
+        for player in call.to if call.to is not None else [work.joiner] if work else []:
+            if player and (held := self.seats.held_for_join(player)):
+                held.calls.append(partial(self._call_joiner, call._replace(to=[player])))
+
+    def _call_joiner(self, call: RpcCall) -> None:
+        if row_of(call.target) >= 0:
+            self._call_clients(call)

@@ -1,15 +1,17 @@
-"""Seats with no connection: bots, and seats that are kept for a player who is to connect."""
+"""Seats with no connection: bots, and seats that are kept for a player or for a hook."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tickwire.game.game import Game
+from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.role import Brain
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.game.store import Store
+from tickwire.game.tasks import Work
 from tickwire.transport.closing import Cause, Disconnected
 
 
@@ -63,7 +65,7 @@ class Bot:
 
     def controls(self) -> Input:
         shape = self._store.schema.controls
-        state = self._store.role.guard.run(self._think) or self.held
+        state = self._store.role.run_timed("bots", self._think) or self.held
         self.held = shape.held(state)
         return shape.from_wire(self.carry.take(state), self._store)
 
@@ -101,4 +103,30 @@ class ReservedSeat(Bot):
             self.dismiss(Disconnected(Cause.TIMEOUT, "timed out: they never reached the new host"))
         elif waited >= 0 and player.connected:
             player.connected = False
-            role.guard.run(game.on_drop, player)
+            role.run_hook(game, "on_drop", player)
+
+
+class HeldSeat(Bot):
+    """Keeps a player and their entities while an async `on_join` or `on_leave` runs for them."""
+
+    def __init__(self, player: Player, play: Brain | None, store: Store, hook: str) -> None:
+        super().__init__(player, play, store)
+        self.is_joining = hook == "on_join"
+        joiner = player if self.is_joining else None
+        self.work = Work(f"{type(store.game).__name__}.{hook}", joiner=joiner)
+        self.calls: list[Callable[[], None]] = []
+        """Each makes a call that the player is to get once they have joined."""
+        self._ticks_waited = 0
+
+    def _think(self) -> None:
+        return None
+
+    def wait(self) -> None:
+        """Call on each tick. A hook that takes too long is cut off."""
+        game, role = self._store.game, self._store.role
+        limit = game.async_join_timeout if self.is_joining else game.async_stop_timeout
+        self._ticks_waited += 1
+        if role.tasks and self._ticks_waited * self._store.schema.dt >= limit:
+            words = "%s was cut off for player %d: it had not ended after %g s"
+            log.warning(words, self.work.name, self.player.id, limit)
+            role.tasks.cut_off(self.work, "the server took too long to let this player in")

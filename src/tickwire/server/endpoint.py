@@ -18,7 +18,8 @@ from tickwire.server.admission import Admission
 from tickwire.server.connection_table import ConnectionTable, by_owner
 from tickwire.server.overview import KickUnconfirmed, MaybeFuture, NoSuchPlayer, Overview, T
 from tickwire.server.placement import Placement, SingleRoom
-from tickwire.server.room import RoomContext, TickTime, traffic_of
+from tickwire.server.room import TickTime, traffic_of
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import ServerStats, total
@@ -46,7 +47,7 @@ class Endpoint:
         self.placement, self._hosts = placement, placement.hosts
         is_local = len(self._hosts) == 1 and isinstance(self._hosts[0], RoomSet)
         self._only_room_set = cast(RoomSet, self._hosts[0]) if is_local else None
-        timeout = game.connection_timeout
+        self._timeout = timeout = game.connection_timeout
         self._listener = Listener(context.entropy, secret, password, timeout, self._is_in_use)
         self.key = self._listener.key
         self._guard = ErrorGuard(context.on_error)
@@ -73,11 +74,17 @@ class Endpoint:
     @property
     def seated(self) -> set[Any]:
         """The addresses of the clients that are in rooms."""
-        return set().union(*(host.seated for host in self._hosts))
+        waiting = {client.address for client, _ in self._admission.waiting.values()}
+        return waiting.union(*(host.seated for host in self._hosts))
 
     @property
     def closed(self) -> bool:
         return not self.placement.is_open and all(host.closed for host in self._hosts)
+
+    @property
+    def has_async_work(self) -> bool:
+        """Whether a room in this process is closing, and is waiting for its game's coroutines."""
+        return bool(self._only_room_set and self._only_room_set.has_async_work)
 
     @property
     def stats(self) -> ServerStats:
@@ -135,29 +142,33 @@ class Endpoint:
     def _shake_hands(self, datagrams: Datagrams, now: float) -> None:
         for datagram, address in datagrams if self.placement.is_open else ():
             if client := self._listener.handle_packet(datagram, address, now):
-                if host := self._admission.admit(client):
-                    self._host_of[client.connection.id] = host
-                else:
-                    self._keep_unseated(client, now)
+                self._route(client, self._admission.admit(client), now)
 
-    def _keep_unseated(self, client: IncomingClient, now: float) -> None:
-        if not self._unseated.by_id:
-            self._unseated_due = now
-        self._unseated.add(client, None)
+    def _route(self, client: IncomingClient, host: RoomHost | None, now: float) -> None:
+        """Pass the client's datagrams to its host from now on; or with none, see it off."""
+        if host:
+            self._host_of[client.connection.id] = host
+        elif client.connection.id not in self._admission.waiting:
+            if not self._unseated.by_id:
+                self._unseated_due = now
+            self._unseated.add(client, None)
 
     def _is_in_use(self, id: int) -> bool:
-        return id in self._host_of or id in self._unseated.by_id
+        return id in self._host_of or id in self._unseated.by_id or id in self._admission.waiting
 
     def advance(self, now: float) -> None:
         """Run the ticks that are due, and queue what there is to send."""
         self._now = now
+        for client, host in self._admission.admit_waiting(now, self._timeout):
+            self._route(client, host, now)
         self.placement.advance(now)
         for host in self._hosts:
             while host.refused:
                 client, why = host.refused.pop(0)
                 del self._host_of[client.connection.id]
-                self._admission.revoke(client, why)
-                self._keep_unseated(client, now)
+                client.renew(now, self._timeout)
+                again = self.placement.may_place_again(client, why)
+                self._route(client, self._admission.take_back(client, why, tries_again=again), now)
             while host.ended:
                 id, final_packet = host.ended.popitem()
                 self._host_of.pop(id, None)
@@ -200,6 +211,10 @@ class Endpoint:
                 raise doubts[0] if doubts else NoSuchPlayer
 
         return _gather([h.kick(handle, reason) for h in self._hosts if h.room_ids], conclude)
+
+    def expel_account(self, account: str, notice: str) -> None:
+        for host in self._hosts:
+            host.expel_account(account, notice)
 
     def close(self, reason: str) -> None:
         """Stop the games and tell the clients. Go on calling `advance` until `closed`."""

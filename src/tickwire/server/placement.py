@@ -1,31 +1,21 @@
 """The policies that say which room a player goes to.
 
 They are the one difference between a server of one game, a server of rooms and a node of a world.
-The last has its policy in `cluster.zone_host`.
+The last two have their policies in `named_rooms` and `cluster.zone_host`.
 """
 
 import abc
-import math
-from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 
 from tickwire.game.game import count_humans
-from tickwire.server.room import Room, RoomContext
+from tickwire.server.room import Room
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost, RoomId
 from tickwire.server.room_set import RoomSet
 from tickwire.server.server_stats import Occupancy
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
-from tickwire.transport.origins import LOOPBACK, origin_of
-
-ROOMS_AN_ADDRESS = 16
-RECORDED_ROOMS_AN_HOUR = 240
-"""Each leaves a file behind, so one address may not open and close them without end."""
-_ROOM_LOAD = 0.02
-"""Added to a host's load for each of its rooms, since a new room has not been measured yet."""
-_FULL_LOAD, _MEASURABLE_LOAD = 0.8, 0.3
-"""Below the second load, too little is known to say how many rooms would make the first."""
+from tickwire.transport.room_requests import RoomRequest
 
 
 class Placement(abc.ABC):
@@ -44,6 +34,10 @@ class Placement(abc.ABC):
         None means that the policy will close the client's connection later, with a redirect.
         """
 
+    def may_place_again(self, client: IncomingClient, why: Disconnected) -> bool:
+        """Whether a client whom a room has refused for this reason is to be given another."""
+        return False
+
     @abc.abstractmethod
     def occupancy(self) -> Occupancy: ...
 
@@ -59,7 +53,7 @@ class Placement(abc.ABC):
     @property
     def linger_until(self) -> float:
         """A closing server waits at least until then for its connections to end."""
-        return -math.inf
+        return max(host.linger_until for host in self.hosts)
 
     def advance(self, now: float) -> None:
         for host in self.hosts:
@@ -81,79 +75,22 @@ class SingleRoom(Placement):
         rooms.add(RoomId(), room)
 
     def place(self, client: IncomingClient) -> RoomHost:
-        if client.request.room:
+        if client.request.room or client.request.room_request != RoomRequest():
             raise Disconnected(Cause.VERSION, "this server has no rooms; it needs --rooms")
         self.hosts[0].admit(RoomId(), client)
         return self.hosts[0]
 
     def occupancy(self) -> Occupancy:
-        matches = {player.ticket.match for player in self.room.game.players if player.ticket}
+        """A player counts for their match until their `on_leave` has ended."""
+        seats = self.room.authority.seats
+        tickets = [seat.player.ticket for seat in (*seats.taken.values(), *seats.joining)]
+        matches = {ticket.match for ticket in tickets if ticket}
         return Occupancy(count_humans(self.room.game), sorted(filter(None, matches)))
 
     def should_stop(self, awaits_matches: bool) -> bool:
-        return self.draining
+        return self.draining or self.room.has_failed
 
     @property
     def is_open(self) -> bool:
         """A closing host still takes the guests to whom it could hand the match over."""
         return not self.room.is_ending
-
-    @property
-    def linger_until(self) -> float:
-        return self.room.linger_until
-
-
-class NamedRooms(Placement):
-    """Players go to the room that they name, or to the match that their ticket names.
-
-    A new room goes to the host that has the least load.
-    """
-
-    def __init__(self, hosts: Sequence[RoomHost], max_rooms: int, *, records: bool) -> None:
-        super().__init__(hosts)
-        self._max_rooms, self._records = max_rooms, records
-        self._openers: dict[RoomId, str] = {}
-        """The network from which each room was opened."""
-        self._hour, self._opened_this_hour = 0.0, Counter[str]()
-
-    def advance(self, now: float) -> None:
-        if now // 3600 != self._hour:
-            self._hour, self._opened_this_hour = now // 3600, Counter()
-        super().advance(now)
-
-    def place(self, client: IncomingClient) -> RoomHost:
-        match = client.ticket.match if client.ticket else None
-        id = RoomId("match", match) if match else RoomId("room", client.request.room)
-        host = next((host for host in self.hosts if id in host.room_ids), None)
-        host = host or self._host_for_new_room(id, origin_of(client.address[0]))
-        host.admit(id, client)
-        return host
-
-    def _host_for_new_room(self, id: RoomId, opener: str) -> RoomHost:
-        self._openers = {id: self._openers[id] for host in self.hosts for id in host.room_ids}
-        if id.kind == "match":  # The backend chose this server, perhaps before it began to drain.
-            opener = LOOPBACK
-        elif self.draining:
-            raise Disconnected(Cause.CLOSED, "the server is closing, and opens no new rooms")
-        if len(self._openers) >= self._max_rooms:
-            raise Disconnected(Cause.FULL, f"the server is full ({self._max_rooms} rooms)")
-        opened = sum(each == opener for each in self._openers.values())
-        if opener != LOOPBACK and opened >= ROOMS_AN_ADDRESS:
-            raise Disconnected(Cause.FULL, f"your address has opened {opened} rooms already")
-        if opener != LOOPBACK and self._records:
-            if self._opened_this_hour[opener] >= RECORDED_ROOMS_AN_HOUR:
-                raise Disconnected(Cause.FULL, "your address has opened too many rooms this hour")
-            self._opened_this_hour[opener] += 1
-        self._openers[id] = opener
-        return min(self.hosts, key=lambda host: host.load + _ROOM_LOAD * len(host.room_ids))
-
-    def occupancy(self) -> Occupancy:
-        rooms = [id for host in self.hosts for id in host.room_ids]
-        matches, most = sorted(id.name for id in rooms if id.kind == "match"), self._max_rooms
-        if (load := fmean(host.load for host in self.hosts)) > _MEASURABLE_LOAD:
-            most = min(most, int(len(rooms) * _FULL_LOAD / load))
-        capacity = 0 if self.draining else max(most - len(rooms) + len(matches), 0)
-        return Occupancy(sum(host.clients for host in self.hosts), matches, capacity)
-
-    def should_stop(self, awaits_matches: bool) -> bool:
-        return self.draining and not (awaits_matches or any(host.clients for host in self.hosts))

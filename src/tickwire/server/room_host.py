@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple, Protocol
 
+from tickwire.game.room_listing import Details
 from tickwire.server.overview import MaybeFuture, Overview
 from tickwire.server.room import TickTime
 from tickwire.server.server_stats import ServerStats
@@ -24,6 +25,33 @@ class RoomId(NamedTuple):
         return f"{self.kind} {self.name}" if self.kind else ""
 
 
+class RoomSpec(NamedTuple):
+    """What a room is opened with."""
+
+    options: Details = {}
+    hidden: bool = True
+    password: bytes = b""
+
+
+NO_SPEC = RoomSpec()
+
+
+class RoomStatus(NamedTuple):
+    """What a host says of one of its rooms, whenever any of it has changed."""
+
+    players: int = 0
+    """The seats that are taken, with the clients that are waiting for the room to start."""
+    max_players: int = 0
+    locked: bool = False
+    hidden: bool = True
+    details: Details = {}
+    accounts: tuple[str, ...] = ()
+    is_open: bool = False
+    """False once the room has gone."""
+    handled: int = 0
+    """How many of the clients that were sent to it have arrived since its last status."""
+
+
 class RoomHost(Protocol):
     """Runs rooms. A `RoomSet` is one, and so is the `WorkerProcess` that stands for one."""
 
@@ -33,6 +61,8 @@ class RoomHost(Protocol):
     """The ids of the connections that have closed, each with its final packet if it has one."""
     refused: list[tuple[IncomingClient, Disconnected]]
     """The clients for whom a room had no seat. The endpoint empties both this and `ended`."""
+    statuses: dict[RoomId, RoomStatus]
+    """The rooms that have changed. The placement empties this."""
 
     @property
     def room_ids(self) -> Collection[RoomId]: ...
@@ -48,7 +78,11 @@ class RoomHost(Protocol):
     def closed(self) -> bool: ...
     @property
     def stats(self) -> ServerStats: ...
-    def admit(self, id: RoomId, client: IncomingClient) -> None:
+    @property
+    def linger_until(self) -> float:
+        """While it is closing, it needs at least until then."""
+
+    def admit(self, id: RoomId, client: IncomingClient, spec: RoomSpec = NO_SPEC) -> None:
         """With no seat for the client, this raises `Disconnected`, or adds to `refused` later."""
 
     def take_tick_times(self) -> list[TickTime]:
@@ -60,5 +94,12 @@ class RoomHost(Protocol):
     def poll_datagrams(self) -> Datagrams: ...
     def overview(self, room: str) -> MaybeFuture[Overview]: ...
     def kick(self, handle: str, reason: str) -> MaybeFuture[None]: ...
+    def expel_account(self, account: str, notice: str) -> None: ...
     def close(self, reason: str) -> None: ...
     def give_up(self, now: float) -> None: ...
+
+
+def note_status(statuses: dict[RoomId, RoomStatus], id: RoomId, status: RoomStatus) -> None:
+    """Replace one that has yet to be read, and keep its count."""
+    earlier = statuses[id].handled if id in statuses else 0
+    statuses[id] = status._replace(handled=status.handled + earlier)

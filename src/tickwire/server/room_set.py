@@ -5,21 +5,31 @@ import math
 from collections.abc import Callable, Collection
 from typing import Any
 
+from tickwire.codec.buffers import naturals
+from tickwire.game.events import Refused
 from tickwire.game.game import count_humans
 from tickwire.game.logs import log
 from tickwire.replication.backpressure import MemoryLimits
+from tickwire.replication.messages import MessageType
 from tickwire.server.connection_table import by_owner
 from tickwire.server.overview import STALE_SUMMARY, NoSuchPlayer, OperatorView, Overview
-from tickwire.server.room import Room, RoomContext, TickTime
-from tickwire.server.room_host import RoomId
+from tickwire.server.room import Room, TickTime
+from tickwire.server.room_context import RoomContext
+from tickwire.server.room_host import NO_SPEC, RoomId, RoomSpec, RoomStatus, note_status
 from tickwire.server.server_stats import ServerStats, total
+from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient
+from tickwire.transport.room_requests import RoomIntent
 
 _LOAD_SECONDS = 1.0
 _EARLY = 1e-6
 """A room is asked to advance this long before it is due, in case of a rounding error."""
+_MOST_WAITING = 1024
+ROOM_HAS_CLOSED = "the room has closed"
+
+OpenRoom = Callable[[RoomContext, RoomId, RoomSpec], Room]
 
 
 class RoomSet:
@@ -30,14 +40,17 @@ class RoomSet:
     ends, unless it is a server's one game.
     """
 
-    def __init__(
-        self, context: RoomContext, open_room: Callable[[RoomContext, RoomId], Room] | None = None
-    ) -> None:
+    def __init__(self, context: RoomContext, open_room: OpenRoom | None = None) -> None:
         self.load = 0.0
         self.ended: dict[int, bytes] = {}
         self.refused: list[tuple[IncomingClient, Disconnected]] = []
+        self.statuses: dict[RoomId, RoomStatus] = {}
+        self._reported: dict[RoomId, tuple[Any, ...]] = {}
+        """What each room's last status was made from."""
+        self._waiting: dict[RoomId, list[IncomingClient]] = {}
+        """The clients that are left unanswered while their room starts, or finishes closing."""
         self._context, self._open_room = context, open_room
-        self._rooms: dict[RoomId, Room] = {}
+        self.rooms: dict[RoomId, Room] = {}
         self._due: dict[RoomId, float] = {}
         """Each room's `wake_at`, as of the last time that the room did anything."""
         self._by_connection: dict[int, RoomId] = {}
@@ -52,11 +65,11 @@ class RoomSet:
 
     @property
     def room_ids(self) -> Collection[RoomId]:
-        return self._rooms.keys()
+        return self.rooms.keys()
 
     @property
     def clients(self) -> int:
-        return len(self._by_connection)
+        return len(self._by_connection) + sum(map(len, self._waiting.values()))
 
     @property
     def wake_at(self) -> float:
@@ -64,37 +77,99 @@ class RoomSet:
 
     @property
     def seated(self) -> set[Any]:
-        tables = [room.connections for room in self._rooms.values()]
-        return {client.address for table in tables for client in table.by_id.values()}
+        tables = [room.connections for room in self.rooms.values()]
+        waiting = {client.address for clients in self._waiting.values() for client in clients}
+        return {client.address for table in tables for client in table.by_id.values()} | waiting
 
     @property
     def closed(self) -> bool:
-        return not self._rooms
+        return not self.rooms
+
+    @property
+    def linger_until(self) -> float:
+        return max((room.linger_until for room in self.rooms.values()), default=-math.inf)
+
+    @property
+    def has_async_work(self) -> bool:
+        return any(room.is_waiting_to_stop for room in self.rooms.values())
 
     @property
     def stats(self) -> ServerStats:
-        return total([room.stats for room in list(self._rooms.values())], [self._past])
+        return total([room.stats for room in list(self.rooms.values())], [self._past])
 
     def add(self, id: RoomId, room: Room) -> None:
         room.use_limits(self._limits)
-        self._rooms[id], self._due[id] = room, room.wake_at
+        self.rooms[id], self._due[id] = room, room.wake_at
 
-    def admit(self, id: RoomId, client: IncomingClient) -> None:
-        if id not in self._rooms and self._open_room:
-            try:
-                self.add(id, self._open_room(self._context, id))
-                log.info("%s '%s' has opened", *id)
-            except (Exception, SystemExit):
+    def admit(self, id: RoomId, client: IncomingClient, spec: RoomSpec = NO_SPEC) -> None:
+        try:
+            if id not in self.rooms:
+                self._open(id, spec)
+            self._seat_or_keep(id, client)
+        finally:
+            self._report(id, handled=1)
+
+    def _open(self, id: RoomId, spec: RoomSpec) -> None:
+        if self._open_room is None:
+            raise _failure_to_start(None)
+        try:
+            self.add(id, self._open_room(self._context, id, spec))
+        except (Exception, SystemExit) as error:
+            if not isinstance(error, Refused):
                 log.exception("%s '%s' could not be started", *id)
-        if (room := self._rooms.get(id)) and not room.has_failed:
+            raise _failure_to_start(error) from None
+        log.info("%s '%s' has opened", *id)
+
+    def _seat_or_keep(self, id: RoomId, client: IncomingClient) -> None:
+        room = self.rooms[id]
+        if not room.has_failed and (room.is_starting or (room.is_closing and self._open_room)):
+            if len(self._waiting.setdefault(id, [])) >= _MOST_WAITING:
+                raise Disconnected(Cause.FULL, "too many players are waiting for the game to start")
+            self._waiting[id].append(client)
+            return
+        if not room.has_failed:
             self._run(id, room.admit, client, reraise=Disconnected)
-        if not room or room.has_failed:
-            raise Disconnected(Cause.CLOSED, "the room could not be started")
+        if room.has_failed:
+            raise _failure_to_start(room.start_error)
         self._by_connection[client.connection.id] = id
+        if client.request.room_request.intent in (RoomIntent.CREATE, RoomIntent.FIND):
+            name = naturals(MessageType.ROOM_NAME) + id.name.encode()
+            client.connection.send(name, Delivery.ORDERED)
+
+    def _serve_waiting(self, id: RoomId, room: Room) -> None:
+        """Those who waited for a room that has closed are refused, and so are placed anew."""
+        for client in self._waiting.pop(id):
+            client.renew(self._context.clock(), room.game.connection_timeout)
+            try:
+                if room.is_ending and not room.has_failed:
+                    raise Disconnected(Cause.ROOM if id.kind else Cause.CLOSED, ROOM_HAS_CLOSED)
+                self._seat_or_keep(id, client)
+            except Disconnected as why:
+                self.refused.append((client, why))
+
+    def _report(self, id: RoomId, handled: int = 0) -> None:
+        """Give a room's status if it has changed. This runs after each tick, so it is quick."""
+        room = self.rooms.get(id)
+        if room is None or (listing := room.authority.room) is None:
+            if self._reported.pop(id, None) or (handled and self._open_room):
+                note_status(self.statuses, id, RoomStatus(handled=handled))
+            return
+        seats, details = room.authority.seats, listing.details.snapshot
+        is_hidden = bool(listing.hidden or room.is_closing)
+        coming = len(seats.joining), len(self._waiting.get(id, ()))
+        shown = room.game.max_players, bool(listing.locked), is_hidden, details
+        state = seats.sessions, seats.bots, coming, shown
+        if handled or state != self._reported.get(id):
+            self._reported[id] = state
+            tickets = [seat.player.ticket for seat in (*seats.taken.values(), *seats.joining)]
+            tickets += [client.ticket for client in self._waiting.get(id, ())]
+            accounts = tuple(dict.fromkeys(ticket.account.id for ticket in tickets if ticket))
+            status = RoomStatus(seats.count + coming[1], *shown, accounts, True, handled)
+            note_status(self.statuses, id, status)
 
     def _run(self, id: RoomId, method: Callable[..., Any], *given: Any, reraise: Any = ()) -> Any:
         """Call a room's method, and take what it sends. An uncaught error ends that room."""
-        room, result = self._rooms[id], None
+        room, result = self.rooms[id], None
         try:
             result = method(*given)
         except (Exception, SystemExit) as error:
@@ -113,8 +188,8 @@ class RoomSet:
         """Returns the datagrams that are for none of its rooms."""
         began = self._context.clock()
         by_room: dict[RoomId | None, Batches] = {}
-        if len(self._rooms) == 1:  # Its table can pick out its own, with one lookup for each.
-            by_room = dict.fromkeys(self._rooms, batches)
+        if len(self.rooms) == 1:  # Its table can pick out its own, with one lookup for each.
+            by_room = dict.fromkeys(self.rooms, batches)
         else:
             for datagrams, now in batches:
                 for owner, theirs in by_owner(datagrams, self._by_connection).items():
@@ -123,21 +198,23 @@ class RoomSet:
         for id, theirs_in_turn in by_room.items():
             if id is not None:
                 others += (
-                    self._run(id, self._rooms[id].connections.handle_batches, theirs_in_turn) or []
+                    self._run(id, self.rooms[id].connections.handle_batches, theirs_in_turn) or []
                 )
         self._busy += self._context.clock() - began
         return others
 
     def keep_alive(self, datagrams: Datagrams, now: float) -> None:
         self.handle_datagrams(datagrams, now)
-        for id, room in self._rooms.items():
+        for id, room in self.rooms.items():
             self._run(id, room.connections.poll, now)
 
     def advance(self, now: float) -> None:
         clock, self._tick_times = self._context.clock, []
         for id in [id for id, due in self._due.items() if due <= now + _EARLY]:
-            self._tick_times += self._run(id, self._rooms[id].advance, max(clock(), now)) or []
-            self._collect(id, self._rooms[id])
+            self._tick_times += self._run(id, self.rooms[id].advance, max(clock(), now)) or []
+            self._collect(id, self.rooms[id])
+            self._report(id)
+        self._context.task_runner.run_idle()
         self._busy += clock() - now
         if (elapsed := now - self._load_since) > _LOAD_SECONDS:
             self.load, self._busy, self._load_since = self._busy / elapsed, 0.0, now
@@ -148,13 +225,17 @@ class RoomSet:
             connection_id, final_packet = room.connections.ended.popitem()
             self.ended[connection_id] = final_packet
             self._by_connection.pop(connection_id, None)
+        if id in self._waiting and not room.is_starting and not room.is_closing:
+            self._serve_waiting(id, room)
         if room.connections.by_id:
             return
-        if self._is_deserted(room):
+        if self._is_deserted(room) and not room.is_starting:
             self._run(id, room.close, "the room is empty")
-        if room.is_ending:
+        if room.has_stopped:
+            if id in self._waiting:
+                self._serve_waiting(id, room)
             room.use_limits(MemoryLimits())
-            del self._rooms[id], self._due[id]
+            del self.rooms[id], self._due[id]
             self._past = total([], [self._past, room.stats])
             if id.kind:
                 log.info("%s '%s' has closed", *id)
@@ -190,19 +271,38 @@ class RoomSet:
         """By key, for the rooms whose games go on. The others are only closing connections."""
         return {
             id.key: room.operator_view
-            for id, room in self._rooms.items()
-            if not (room.is_ending or self._is_deserted(room))
+            for id, room in self.rooms.items()
+            if not (
+                room.is_ending or (self._is_deserted(room) and not room.authority.seats.joining)
+            )
         }
 
     def expel(self, key: bytes, host: str, notice: str) -> None:
         """Put out the player with this key at this address, who has been found to be banned."""
-        for room in self._rooms.values():
+        for room in self.rooms.values():
             room.connections.expel(key, host, notice)
 
+    def expel_account(self, account: str, notice: str) -> None:
+        """Put out an account that its backend has banned, even if it is still joining."""
+        why = Disconnected(Cause.BANNED, notice)
+        for room in self.rooms.values():
+            room.authority.seats.dismiss_account(account, why)
+        for clients in self._waiting.values():
+            for client in [c for c in clients if c.ticket and c.ticket.account.id == account]:
+                clients.remove(client)
+                self.refused.append((client, why))
+
     def close(self, reason: str) -> None:
-        for id, room in self._rooms.items():
+        for id, room in self.rooms.items():
             self._run(id, room.close, reason)
 
     def give_up(self, now: float) -> None:
-        for id, room in self._rooms.items():
+        for id, room in self.rooms.items():
             self._run(id, room.give_up, now)
+
+
+def _failure_to_start(error: BaseException | None) -> Disconnected:
+    """An `on_start` that raises `tw.Refused`, as for an option that it lacks, gives its reason."""
+    if isinstance(error, Refused):
+        return Disconnected(Cause.KICKED, str(error) or "the game has refused this room")
+    return Disconnected(Cause.CLOSED, "the room could not be started")

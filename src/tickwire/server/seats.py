@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter, deque
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Protocol
 
 from tickwire.game.accessors import hello_of, violations_of
 from tickwire.game.logs import log, printable
@@ -12,9 +13,17 @@ from tickwire.game.player import Player, PlayerCache, set_hello
 from tickwire.game.role import Brain
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import EVERYONE, slot_of
+from tickwire.game.tasks import PendingHook
 from tickwire.game.violations import Offence, Violation
 from tickwire.replication.broadcast import Broadcast
-from tickwire.server.bots import Bot, ReservedSeat, brain_named, check_new_bot, name_of_brain
+from tickwire.server.bots import (
+    Bot,
+    HeldSeat,
+    ReservedSeat,
+    brain_named,
+    check_new_bot,
+    name_of_brain,
+)
 from tickwire.server.session import Session, with_news
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
@@ -57,7 +66,9 @@ class Seats:
         self.audience: list[Session] = []
         """The sessions that are sent snapshots: seated, or leaving with calls still to be sent."""
         self.joining: list[Session] = []
-        """The sessions that will be seated at the next tick."""
+        """The sessions that will be seated at the next tick, or when their `on_join` has ended."""
+        self.is_closing = False
+        """While true, nobody begins to join, and only those who have gone have their calls run."""
         self.policy: SeatPolicy | None = None
         self.violations: Counter[Offence] = Counter()
         self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
@@ -70,6 +81,8 @@ class Seats:
         self._kicked_absent: dict[bytes, Disconnected] = {}
         """By key, why a player was kicked before they had followed the match to this host."""
         self._everyone: frozenset[Session] | None = None
+        self._dismiss_late: Callable[[Session | Bot], None] | None = None
+        """Once all have been dismissed, this does the same to anyone who finishes joining."""
         self._role.seeds[EVERYONE] = self._seed(0)
 
     def everyone(self) -> frozenset[Session]:
@@ -82,6 +95,18 @@ class Seats:
         seat = self.taken.get(player.id) if player else None
         return seat if isinstance(seat, Session) else None
 
+    def held_for_join(self, player: Player) -> HeldSeat | None:
+        seat = self.taken.get(player.id)
+        return seat if isinstance(seat, HeldSeat) and seat.is_joining else None
+
+    @property
+    def count(self) -> int:
+        """How many of the game's `max_players` are taken, by those who are joining too."""
+        held_bots = sum(
+            isinstance(b, HeldSeat) and b.is_joining and not b.player.key for b in self.bots
+        )
+        return len(self._store.players) + len(self.joining) + held_bots
+
     def admit(self, client: IncomingClient) -> Session:
         """Give a client a seat from the next tick on. Raises `Disconnected` if there is none."""
         if self.policy and (standby := self.policy.admit_standby(client)):
@@ -92,7 +117,8 @@ class Seats:
         self._end_other_matches(client)
         live = [s for s in self.audience + self.joining if not (s.dismissal or s.connection.ending)]
         old = next((s for s in live if _is_same(s.player, client)), None)
-        kept = next((b for b in self.bots if b.player.key == key and not b.dismissal), None)
+        absent = (b for b in self.bots if not (b.dismissal or isinstance(b, HeldSeat)))
+        kept = next((b for b in absent if b.player.key == key), None)
         if kept is None:
             self._check_room(origin_of(client.address[0]), old)
         player = had.player if (had := old or kept) else self._new_player(is_bot=False)
@@ -102,7 +128,7 @@ class Seats:
             session.hold(had.holding())
         if old:
             old.connection.abort(Cause.REPLACED, "this player has connected from somewhere else")
-        if player.id in self.taken:
+        if player.id in self.taken and not self.held_for_join(player):
             self.put(session)
             self.audience.append(session)
         else:
@@ -128,16 +154,19 @@ class Seats:
     def _check_room(self, origin: str, old: Session | None) -> None:
         game = self._store.game
         leaving = sum(s.dismissal is not None for s in self.sessions + self.joining)
-        if old is None and len(game.players) + len(self.joining) - leaving >= game.max_players:
+        if old is None and self._role.room and self._role.room.locked:
+            raise Disconnected(Cause.LOCKED, "the room is locked, and takes no new players")
+        if old is None and self.count - leaving >= game.max_players:
             raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
         alike = sum(s.origin == origin and s is not old for s in self.sessions + self.joining)
         if origin != LOOPBACK and alike >= game.max_players_per_address:
             raise Disconnected(Cause.FULL, f"{alike} players from your address are here already")
 
     def add_bot(self, play: Brain | None, hello: bytes) -> Player:
+        self._role.thread_owner.check("the game")
         game = self._store.game
         may_move = bool(game.zones or (self._role.tick and game.host_migration))
-        check_new_bot(game, play, len(game.players) + len(self.joining), may_move=may_move)
+        check_new_bot(game, play, self.count, may_move=may_move)
         bot = Bot(self._new_player(is_bot=True), play, self._store)
         set_hello(bot.player, hello, self._store.schema.hello)
         self._seat(bot)
@@ -160,7 +189,7 @@ class Seats:
         seat = self.taken[player.id]
         brain = name_of_brain(self._store.game, seat.play) if isinstance(seat, Bot) else ""
         saved = SavedPlayer.capture(player, brain, self._store.schema)
-        saved.holding = seat.holding()
+        saved.holding, saved.is_joining = seat.holding(), bool(self.held_for_join(player))
         return saved
 
     def save_players(self) -> list[SavedPlayer]:
@@ -176,12 +205,19 @@ class Seats:
         play = brain_named(self._store.game, saved.brain) or (first.play if first else None)
         seat = ReservedSeat(player, self._store) if saved.key else Bot(player, play, self._store)
         seat.hold(saved.holding)
+        if saved.is_joining:  # Their `on_join` cannot go on here, so they have to come again.
+            player.connected = False
+            seat.dismiss(Disconnected(Cause.CLOSED, "the game moved while they were joining"))
         self.put(seat)
         return seat
 
     def restore_players(self, players: Iterable[SavedPlayer]) -> None:
         """These take the place of the bots that `on_start` added."""
         first_bots = {bot.player.id: bot for bot in self.bots}
+        for bot in self.bots:
+            if isinstance(bot, HeldSeat) and self._role.tasks:
+                bot.work.on_end = None
+                self._role.tasks.cut_off(bot.work, "a saved game has taken its place")
         self.taken = {}
         self._update_lists()
         for saved in players:
@@ -190,7 +226,7 @@ class Seats:
     def update(self) -> None:
         """Start a tick: tell the game who has dropped, come back, left and joined."""
         for bot in self.bots:
-            if isinstance(bot, ReservedSeat):
+            if isinstance(bot, ReservedSeat | HeldSeat):
                 bot.wait()
         leaving = with_news(self.audience)
         for session in leaving:
@@ -203,26 +239,34 @@ class Seats:
                     # The client took this zone for a standby, and will come back to its seat.
                     self.put(kept := ReservedSeat(seat.player, self._store))
                     kept.hold(seat.holding())
-                elif why := seat.dismissal or done:
+                elif (why := seat.dismissal or done) and not isinstance(seat, HeldSeat):
                     self.unseat(seat, why)
         for session in leaving:
             if session.connection.ending and self.taken.get(session.player.id) is not session:
                 self.audience.remove(session)
                 session.outbox.feeds.close()
-        for session in self._ready_to_join() if self.joining else ():
-            self.joining.remove(session)
-            self.audience.append(session)
+        for session in self._ready_to_join() if self.joining and not self.is_closing else ():
+            self._show_world(session)
             if session.dismissal:
                 session.connection.close(session.dismissal.cause, session.dismissal.reason)
             else:
                 self._seat(session)
 
+    def _show_world(self, session: Session) -> None:
+        self.joining.remove(session)
+        self.audience.append(session)
+
     def _ready_to_join(self) -> list[Session]:
-        """A player whose last seat has yet to be given up waits, as it still has their entities."""
-        if not self._store.schema.has_persistent:
-            return list(self.joining)
+        """A player whose last seat has yet to be given up waits. That seat may still have their
+        entities, or its `on_leave` may be saving what `on_join` is to load.
+        """
+        schema = self._store.schema
+        sessions = [session for session in self.joining if session.player.id not in self.taken]
+        if not (sessions and (schema.has_persistent or schema.async_names)):
+            return sessions
         seated = {owner_key(seat.player) for seat in self.taken.values()}
-        return [session for session in self.joining if owner_key(session.player) not in seated]
+        firsts = {owner_key(session.player): session for session in reversed(sessions)}
+        return [session for owner, session in reversed(firsts.items()) if owner not in seated]
 
     def _tell_game(self, session: Session) -> None:
         game, guard, player = self._store.game, self._role.guard, session.player
@@ -234,25 +278,34 @@ class Seats:
             if again is not None:
                 what = f"{violation.kind}, {violation.outcome}: {violation.detail}"
                 log.warning("violation by player %d: %s%s", player.id, what, again)
-            guard.run(game.on_violation, player, violation)
+            self._role.run_hook(game, "on_violation", player, violation)
         if session.note_absence():
             player.connected = not session.away
             log.info("player %d %s", player.id, "has dropped" if session.away else "is back")
-            guard.run(game.on_drop if session.away else game.on_return, player)
+            self._role.run_hook(game, "on_drop" if session.away else "on_return", player)
 
     def dismiss(self, player: Player, cause: Cause, reason: str) -> None:
         if seat := self.taken.get(player.id):
             seat.dismiss(Disconnected(cause, reason))
 
+    def dismiss_account(self, account: str, why: Disconnected) -> None:
+        for seat in (*self.taken.values(), *self.joining):
+            if seat.player.account and seat.player.account.id == account:
+                seat.dismiss(why)
+
     def dismiss_all(self, why: Disconnected, *, unseat: bool, keep_bots: bool) -> None:
         for session in self.joining:
             session.connection.close(why.cause, why.reason)
+
+        def dismiss(seat: Session | Bot) -> None:
+            if not keep_bots or seat.player.key or seat.dismissal:
+                seat.dismiss(why)
+                if unseat and not isinstance(seat, HeldSeat):
+                    self.unseat(seat, seat.dismissal or why)
+
+        self._dismiss_late = dismiss
         for seat in list(self.taken.values()):
-            if keep_bots and not (seat.player.key or seat.dismissal):
-                continue
-            seat.dismiss(why)
-            if unseat:
-                self.unseat(seat, seat.dismissal or why)
+            dismiss(seat)
 
     def _update_lists(self) -> None:
         self.sessions = [seat for seat in self.taken.values() if isinstance(seat, Session)]
@@ -279,18 +332,65 @@ class Seats:
         self.put(seat)
         where = f"from {seat.player.address}" if seat.player.key else "as a bot"
         log.info("player %d joined %s", seat.player.id, where)
+        if not isinstance(outcome := self._store.add_player(seat.player), PendingHook):
+            self._end_join(seat, outcome)
+            return
+        if isinstance(seat, Session):
+            self.audience.remove(seat)
+            self.joining.append(seat)
+        self._hold(seat, "on_join", outcome, partial(self._end_async_join, seat))
+
+    def _hold(
+        self, seat: Session | Bot, name: str, hook: PendingHook, then: Callable[..., None]
+    ) -> None:
+        """Keep the seat while an async hook runs. `then` is given the held seat and any refusal."""
+        held = HeldSeat(
+            seat.player, seat.play if isinstance(seat, Bot) else None, self._store, name
+        )
+
+        def end(result: Any, error: Exception | None) -> None:
+            then(held, hook.finish(error))
+
+        held.work.on_end = end
+        self.put(held)
+        self._role.start_task(hook.coroutine, held.work)
+
+    def _end_async_join(self, seat: Session | Bot, held: HeldSeat, refusal: str | None) -> None:
+        player = seat.player
+        if isinstance(seat, Session):  # The player may have connected again meanwhile.
+            self._show_world(seat := next(s for s in self.joining if s.player is player))
+            player.connected = refusal is None
+            seat.set_standby(False)
+        if held.dismissal:
+            seat.dismiss(held.dismissal)
+        self.put(seat)
+        for call in held.calls if refusal is None else ():
+            call()
+        self._end_join(seat, refusal)
+        if self._dismiss_late and refusal is None:
+            self._dismiss_late(seat)
+
+    def _end_join(self, seat: Session | Bot, refusal: str | None) -> None:
         if self.policy:
             self.policy.joined(seat.player)
-        if (refusal := self._store.add_player(seat.player)) is not None:
+        if refusal is not None:
             seat.dismiss(why := Disconnected(Cause.KICKED, refusal))
-            self.unseat(seat, why)
+            self._leave(seat, why)
+            self._free(seat)
         if isinstance(seat, Session) and seat.dismissal:
             seat.turn_away()
             if refusal is not None:
                 seat.connection.abort(Cause.KICKED, refusal)
 
     def unseat(self, seat: Session | Bot, why: Disconnected) -> None:
-        """Take a seat away now, and tell the game."""
+        """Tell the game that a player has left. Their seat is free once `on_leave` has ended."""
+        self._leave(seat, why)
+        if hook := self._store.remove_player(seat.player):
+            self._hold(seat, "on_leave", hook, lambda held, _: self._free(held))
+        else:
+            self._free(seat)
+
+    def _leave(self, seat: Session | Bot, why: Disconnected) -> None:
         player = seat.player
         log.info("player %d left: %s", player.id, printable(why.reason))
         if isinstance(seat, ReservedSeat) and player.key and why.cause is Cause.KICKED:
@@ -298,9 +398,9 @@ class Seats:
         if isinstance(seat, Session):
             seat.leave()
             self._everyone = None
-        if player in self._store.players:  # A player who was refused is not there.
-            self._store.remove_player(player)
-        self.remove(player)
+
+    def _free(self, seat: Session | Bot) -> None:
+        self.remove(player := seat.player)
         if self.policy:
             self.policy.left(player)
         slot = slot_of(player.id)

@@ -92,7 +92,11 @@ class Session:
             return False
         tick = self.inbox.inputs.tick
         self._ended_at = self._ended_at or tick
-        return not self.inbox.requests or (tick - self._ended_at) * self._dt > _LAST_CALLS_SECONDS
+        return not self.has_calls() or (tick - self._ended_at) * self._dt > _LAST_CALLS_SECONDS
+
+    def has_calls(self) -> bool:
+        """Whether any call of the player's has yet to begin, or to end."""
+        return bool(self.inbox.requests or self.inbox.requests.unfinished)
 
     def note_absence(self) -> bool:
         """Returns whether the player has just dropped or come back."""

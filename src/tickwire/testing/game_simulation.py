@@ -11,17 +11,22 @@ from typing import Any, TypeVar, cast
 
 from tickwire.client.client import Client
 from tickwire.client.migration.election import BallotSocket
+from tickwire.client.room_search import RoomSearch
 from tickwire.game.account import Ticket
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import PlayerCache
+from tickwire.game.room_listing import Details
 from tickwire.game.schema.errors import UsageError
+from tickwire.game.tasks import refuse_between_peers
 from tickwire.game.world_frames import initial_fields
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.peer import Peer
 from tickwire.net.replays import new_replay_file, scratch_file
+from tickwire.net.room_contexts import simulated_context
+from tickwire.net.room_opener import RoomOpener
 from tickwire.net.save_file import SaveFile, real_path
 from tickwire.p2p.match_rules import MatchRules
 from tickwire.p2p.peer_core import PeerCore
@@ -30,12 +35,13 @@ from tickwire.p2p.peer_setup import PeerSetup
 from tickwire.p2p.turns import TOKEN_BYTES
 from tickwire.replication.migration_snapshot import MigrationSnapshot
 from tickwire.replication.replay_file import MODES
-from tickwire.server.room import RoomContext
+from tickwire.server.endpoint import Endpoint
 from tickwire.server.server_stats import ServerStats
 from tickwire.testing.network import Machine, VirtualSocket
 from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
-from tickwire.testing.virtual_servers import ServerProcess, SimulatedServer
+from tickwire.testing.virtual_servers import ServerProcess, SimulatedRoomServer, SimulatedServer
 from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.room_requests import RoomInfo, RoomRequest, list_request
 from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
 from tickwire.transport.tickets import TicketClaims
 
@@ -74,7 +80,8 @@ class _SimulatedPeer(Peer[G]):
 class Simulation(Simulator[G]):
     """Runs one match in virtual time. The same seed gives the same run.
 
-    `rules` are the options of a `tw.Peer` that starts a match.
+    With `rooms`, it runs a server of many, as `tw.RoomServer` does. `rules` are the options of a
+    `tw.Peer` that starts a match.
 
     An exception in game code is raised from `run`, and so is a `tw.Desync`, unless `raise_errors`
     is false; then it is logged, as it would really be.
@@ -87,6 +94,7 @@ class Simulation(Simulator[G]):
         seed: int = 0,
         *,
         mode: str = "server",
+        rooms: bool = False,
         password: str | None = None,
         raise_errors: bool = True,
         record: str | os.PathLike[str] | None = None,
@@ -99,10 +107,15 @@ class Simulation(Simulator[G]):
             raise TypeError(f"{next(iter(rules))} is not an option of a simulated server")
         if mode != "server" and save is not None:
             raise ValueError("save is for a server. Peers have none, but can record a replay")
-        schema_of(game)
+        if rooms and not (mode == "server" and isinstance(game, type)):
+            raise ValueError("rooms are for a server, which needs the game's class")
+        async_names = schema_of(game).async_names
+        refuse_between_peers([] if mode == "server" else async_names)
         super().__init__(seed, raise_errors)
         self.game: G = game if isinstance(game, Game) else game()
-        """The latest server's, or the first peer's. A test may change it between runs."""
+        """The latest server's, or the first peer's. A test may change it between runs. With
+        `rooms` it never runs, and those that do are in `self.rooms`.
+        """
         self.peers: list[Peer[G]] = []
         self.bans = Bans(clock=lambda: self.now)
         self._password, self._record = password, record
@@ -110,13 +123,19 @@ class Simulation(Simulator[G]):
         self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
         self._started: PeerMatch | None = None
         self._save: SaveFile | None = None
+        self._room_server: SimulatedRoomServer | None = None
         entropy = self._new_rng().randbytes
         if mode == "server":
             secret = entropy(32)
-            context = RoomContext(lambda: self.now, entropy, self.bans, self._on_error)
-            with _opened_save(save) as self._save, new_replay_file(record) as file:
-                given = self.game, context, secret, password, file
-                server = SimulatedServer(*given, save=self._save)
+            context = simulated_context(lambda: self.now, entropy, self.bans, self._on_error)
+            server: Endpoint
+            if rooms:
+                opener = RoomOpener(type(self.game), record, save)
+                server = self._room_server = SimulatedRoomServer(opener, context, secret, password)
+            else:
+                with _opened_save(save) as self._save, new_replay_file(record) as file:
+                    given = self.game, context, secret, password, file
+                    server = SimulatedServer(*given, save=self._save)
             server.take_tickets(verifier := TicketVerifier("", lambda: 0.0, required=False))
             verifier.issuer = _ISSUER.public
             socket = VirtualSocket(Machine(self.network, "10.1.0.1"), port=DEFAULT_PORT)
@@ -141,19 +160,39 @@ class Simulation(Simulator[G]):
         return cast(SimulatedServer, self.server_process.endpoint)
 
     @property
+    def rooms(self) -> dict[str, G]:
+        """The game of each room that is open, by the room's name or the id of its match."""
+        if self._room_server is None:
+            raise UsageError("only a Simulation with rooms=True has rooms")
+        return cast(dict[str, G], self._room_server.games)
+
+    def list_rooms(
+        self, where: Details | None = None, *, has_room: bool = False, after: RoomInfo | None = None
+    ) -> list[RoomInfo]:
+        """As `tw.list_rooms(...).result()`. Time passes while a client asks."""
+        player = self._new_player(type(self.game), password=self._password)
+        player.room = "", list_request(where, after, has_room)
+        client = self._connect(player, self.server_process.socket.address)
+        return RoomSearch(client, partial(self.run, 0.001)).result()
+
+    @property
     def stats(self) -> ServerStats:
         return self.server.stats
 
     def _admit(
         self, player: SimulatedPlayer, ticket: Ticket | None, *, spectate: bool, host: bool
     ) -> Client[G]:
-        if host and (self._joined or not (self._process and self.server.migration)):
+        if host and (
+            self._joined or self._room_server or not (self._process and self.server.migration)
+        ):
             raise UsageError("host is for the first to join a game that has host_migration")
         if (host or self._players_talk) and (kind := player.transport) != "udp":
             raise ValueError(f"transport must be 'udp' for a peer or a host, not {kind!r}")
         if (host or self._players_talk) and ticket:
             raise UsageError("tickets are for a server that is not a player's")
         if self._process is None:
+            if player.room != ("", RoomRequest()):
+                raise UsageError("rooms are for a server")
             return cast(Client[G], self._add_peer(player, spectate))
         if spectate:
             raise UsageError(NO_SPECTATORS)
@@ -185,7 +224,7 @@ class Simulation(Simulator[G]):
     ) -> SimulatedServer:
         assert player.socket
         game, bans = player.game(), Bans(clock=lambda: self.now)
-        context = RoomContext(lambda: self.now, player.entropy, bans, self._on_error)
+        context = simulated_context(lambda: self.now, player.entropy, bans, self._on_error)
         server = SimulatedServer(game, context, player.secret, self._password, None, snapshot)
         self.game = cast(G, game)
         self._host(player, server, player.socket, ballot_socket)
@@ -224,10 +263,18 @@ class Simulation(Simulator[G]):
 
     @game_lock
     def close(self) -> None:
-        """Stop the server, or every peer. That finishes the replay, and saves the game."""
-        if self._process:
-            self.server.close("the simulation has ended")
-        if self._save:
-            self._save.close()
+        """Stop the server, or every peer. That finishes the replay, and saves the game.
+
+        Time passes for as long as the server waits for the game's async work.
+        """
+        try:
+            if self._process:
+                self.server.close("the simulation has ended")
+                self.finish_work(self.server)
+        finally:
+            if self._save:
+                self._save.close()
+            if self._room_server:
+                self._room_server.opener.close()
         for peer in self.peers:
             peer.close()

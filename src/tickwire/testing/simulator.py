@@ -35,6 +35,7 @@ from tickwire.transport.handshake import Entropy
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.origins import address_of
 from tickwire.transport.plaintext import PlaintextSuite
+from tickwire.transport.room_requests import RoomChoice, RoomRequest, request_for
 from tickwire.transport.stream_framing import TransportName
 from tickwire.transport.tickets import SignedTicket
 
@@ -58,6 +59,7 @@ class SimulatedPlayer:
     password: str | None
     transport: TransportName
     hello: bytes
+    room: tuple[str, RoomRequest] = ("", RoomRequest())
     socket: VirtualSocket | None = None
     start_server: Callable[[BallotSocket, MigrationSnapshot], Endpoint] | None = None
 
@@ -110,6 +112,8 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         *,
         hello: Any = None,
         game: type[G] | None = None,
+        room: RoomChoice = "",
+        room_password: str | None = None,
         password: str | None = None,
         identity: Identity | None = None,
         address: str | None = None,
@@ -131,15 +135,27 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
             raise ValueError(f"transport must be 'udp', 'tcp' or 'websocket', not {transport!r}")
         cls = game or (self.game if isinstance(self.game, type) else type(self.game))
         said = b"" if spectate else schema_of(cls).hello.encode(hello)
+        wanted = request_for(room, room_password)
+        player = self._new_player(cls, link, address, identity, password)
+        player.transport, player.hello, player.room = transport, said, wanted
+        client = self._admit(player, ticket, spectate=spectate, host=host)
+        self._machines[client], self._joined = player.machine, self._joined + 1
+        self._run_frames(client, player.machine, play, fps)
+        return client
+
+    def _new_player(
+        self,
+        game: type[Game],
+        link: Link | None = None,
+        address: str | None = None,
+        identity: Identity | None = None,
+        password: str | None = None,
+    ) -> SimulatedPlayer:
         ip = str(_FIRST_HOST + self._joined if address is None else ipaddress.ip_address(address))
         machine = Machine(self.network, ip, link or Link(), self._new_rng())
         entropy = self._new_rng().randbytes
         secret = identity.secret if identity else entropy(32)
-        player = SimulatedPlayer(machine, cls, entropy, secret, password, transport, said)
-        client = self._admit(player, ticket, spectate=spectate, host=host)
-        self._machines[client], self._joined = machine, self._joined + 1
-        self._run_frames(client, machine, play, fps)
-        return client
+        return SimulatedPlayer(machine, game, entropy, secret, password, "udp", b"")
 
     @abc.abstractmethod
     def _admit(
@@ -159,7 +175,8 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
     ) -> Client[G]:
         """Build a client as `tw.connect` does."""
         suite = (PlaintextSuite if player.transport == "websocket" else NoiseSuite)(player.secret)
-        address = Address(server[0], server[1], scheme=_SCHEMES[player.transport])
+        scheme, (name, request) = _SCHEMES[player.transport], player.room
+        address = Address(server[0], server[1], scheme=scheme, room=name, room_request=request)
         given = player.game, player, address, suite, player.password, ticket
         return Client(build_client(*given, hello=player.hello, host=host, on_error=self._on_error))
 
@@ -198,6 +215,12 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
                     if not self.network.run_next(end):
                         return
                     self._raise_errors()
+
+    def finish_work(self, server: Endpoint) -> None:
+        """Let time pass while a server that is closing waits for its games' async work."""
+        give_up_at = self.now + self.game.async_stop_timeout + 1
+        while server.has_async_work and self.now < give_up_at:
+            self.run(1 / self.game.tick_rate)
 
     def freeze(self, client: Client[Any] | Peer[Any], seconds: float = math.inf) -> None:
         """Stop a client's frames, as dragging its window does. By default for good: a crash."""

@@ -5,11 +5,15 @@ from functools import partial
 from typing import BinaryIO
 
 from tickwire.game.game import Game
+from tickwire.net.room_opener import RoomOpener
 from tickwire.replication.migration_snapshot import JoinTerms, MigrationSnapshot
 from tickwire.server.endpoint import Endpoint
 from tickwire.server.migration.migrating_host import HostMigration
+from tickwire.server.named_rooms import MOST_ROOMS, NamedRooms
 from tickwire.server.placement import SingleRoom
-from tickwire.server.room import RoomContext
+from tickwire.server.room import open_room
+from tickwire.server.room_context import RoomContext
+from tickwire.server.room_set import RoomSet
 from tickwire.server.saving.autosave import SaveStorage
 from tickwire.testing.network import SERVER, VirtualSocket
 from tickwire.transport.datagram_sockets import DatagramSocket
@@ -35,8 +39,27 @@ class SimulatedServer(Endpoint):
         self.migration = (
             HostMigration(game, context, start, record, save=save) if game.host_migration else None
         )
-        self.room = self.migration.room if self.migration else context.open_room(game, record, save)
+        self.room = (
+            self.migration.room if self.migration else open_room(context, game, record, save)
+        )
         super().__init__(type(game), context, SingleRoom(context, self.room), secret, password)
+
+
+class SimulatedRoomServer(Endpoint):
+    """An endpoint with many rooms, built as `tw.RoomServer` builds its own."""
+
+    def __init__(
+        self, opener: RoomOpener, context: RoomContext, secret: bytes, password: str | None = None
+    ) -> None:
+        self.opener, self._rooms = opener, RoomSet(context, opener.open_room)
+        limits = opener.game.max_players, MOST_ROOMS
+        placement = NamedRooms([self._rooms], context, *limits, records=False)
+        super().__init__(opener.game, context, placement, secret, password)
+
+    @property
+    def games(self) -> dict[str, Game]:
+        """By the name of its room, or the id of its match."""
+        return {id.name: room.game for id, room in self._rooms.rooms.items()}
 
 
 class ServerProcess:

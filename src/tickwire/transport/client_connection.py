@@ -9,7 +9,7 @@ from tickwire.transport.client_transports import ClientTransport
 from tickwire.transport.closing import Disconnected
 from tickwire.transport.connection import Connection, PacketContents
 from tickwire.transport.cookies import COOKIE_BYTES
-from tickwire.transport.handshake import ID_BYTES, MOVED, RESET
+from tickwire.transport.handshake import ID_BYTES, MOVED, RESET, WAIT
 from tickwire.transport.resets import CHECK_BYTES, ResetCheck
 from tickwire.transport.sleep import LEAST_PAUSE, TIME_TO_ASK, SilenceTimer
 
@@ -77,6 +77,8 @@ class ClientConnection:
                     self._handshake.handle_packet(datagram, now)
                 elif datagram[:-COOKIE_BYTES] == MOVED + connection.id.to_bytes(ID_BYTES):
                     connection.echo(datagram[-COOKIE_BYTES:], now)
+                elif datagram == WAIT + connection.id.to_bytes(ID_BYTES):
+                    self._handshake.wait_longer(now)
                 elif datagram.startswith(RESET):
                     self._reset_check.handle_reset(datagram, now)
                 elif packets.connection_id(datagram) == connection.id and (

@@ -20,6 +20,7 @@ ANSWER_TIMEOUT = 5.0
 """How long a client waits for the first sign of a server."""
 _RESEND, _RESEND_ON_STREAM = 0.05, 1.0
 """A stream loses nothing, but a busy server may have turned the packet away."""
+_RESEND_WHILE_WAITING = 0.25
 
 
 class ClientHandshake:
@@ -35,7 +36,7 @@ class ClientHandshake:
         timeout: float,
     ) -> None:
         self.connection: Connection | None = None
-        self.answered = self.on_stream = False
+        self.answered = self.on_stream = self._is_waiting = False
         self.rtt = float("inf")
         self._suite = suite
         self._exchange = suite.start(True, entropy)
@@ -65,12 +66,17 @@ class ClientHandshake:
             )
         if now < self._resend_at:
             return []
-        self._resend_at = now + (_RESEND_ON_STREAM if self.on_stream else _RESEND)
+        usual = _RESEND_WHILE_WAITING if self._is_waiting else _RESEND
+        self._resend_at = now + (_RESEND_ON_STREAM if self.on_stream else usual)
         return [self._packet]
 
     def hold(self) -> None:
         """Begin the wait for an answer anew."""
         self._stage_began = None
+
+    def wait_longer(self, now: float) -> None:
+        """The server has our proof, and is not ready to answer it."""
+        self._stage_began, self._is_waiting = now, True
 
     def ask_again(self) -> None:
         self._resend_at = float("-inf")

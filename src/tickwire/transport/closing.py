@@ -28,6 +28,9 @@ class Cause(enum.StrEnum):
     MIGRATED = "migrated"
     REDIRECTED = "redirected"
     """The player is not in this zone. A client goes on to another, and does not report it."""
+    LOCKED = "locked"
+    ROOM = "room"
+    """The room that was to be joined has closed, or one that was to be created is there."""
 
 
 class Disconnected(ConnectionError):

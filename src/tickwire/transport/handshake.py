@@ -9,8 +9,10 @@
                                    <-        sealed packets
 
 Only the client repeats itself. Whether it may stay is for the layer above, which can say why not
-over the connection itself. If its packets later come from another address, the server answers
-there with MOVED and a cookie, and follows once that has come back in a sealed packet.
+over the connection itself. Until that has decided, a repeated PROOF is answered with WAIT.
+
+If a client's packets later come from another address, the server answers there with MOVED and a
+cookie, and follows once that has come back in a sealed packet.
 """
 
 import hmac
@@ -22,11 +24,11 @@ from tickwire.transport.keys import Cipher
 
 Entropy = Callable[[int], bytes]
 
-PROTOCOL_VERSION = 4
+PROTOCOL_VERSION = 5
 HELLO, COOKIE, CHALLENGE, PROOF, OTHER_VERSION, MOVED, CLEAR_HELLO, PING, PONG, SEARCH, ADVERT = (
     bytes([n]) for n in range(1, 12)
 )
-RELAYED, PROBE, ECHO, BALLOT, RESET = (bytes([n]) for n in range(12, 17))
+RELAYED, PROBE, ECHO, BALLOT, RESET, WAIT = (bytes([n]) for n in range(12, 18))
 MAGIC = b"TW"
 PROLOGUE = b"tickwire" + bytes([PROTOCOL_VERSION])
 HELLO_BYTES = 128

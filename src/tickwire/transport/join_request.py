@@ -7,6 +7,7 @@ from tickwire.codec.buffers import Reader, Writer
 from tickwire.game.schema.schema import FINGERPRINT_BYTES
 from tickwire.transport.packets import MAX_DATAGRAM
 from tickwire.transport.room_names import read_room
+from tickwire.transport.room_requests import RoomRequest
 
 MAX_REQUEST_BYTES = MAX_DATAGRAM - 101
 """What is left of the handshake's last datagram after its header, key, tags and password proof."""
@@ -39,12 +40,18 @@ class JoinRequest(NamedTuple):
     """Names this client to each new host. It is empty if the client cannot follow the match."""
     hello: bytes = b""
     """The player's hello, as the game encodes it. It takes the rest of the bytes."""
+    room_request: RoomRequest = RoomRequest()
 
     def encode(self) -> bytes:
         writer = Writer()
         writer.raw(self.fingerprint)
         writer.byte(self.intent)
-        for part in (self.room.encode(), self.ticket, self.migration_token):
+        for part in (
+            self.room.encode(),
+            self.room_request.encode(),
+            self.ticket,
+            self.migration_token,
+        ):
             writer.sized(part)
         writer.raw(self.hello)
         return writer.finish()
@@ -54,8 +61,9 @@ class JoinRequest(NamedTuple):
         """Raises `Malformed`."""
         reader = Reader(data)
         fingerprint, intent = reader.raw(FINGERPRINT_BYTES), read_intent(reader)
-        room, ticket, token = read_room(reader), reader.sized(), reader.sized()
-        return cls(fingerprint, intent, room, ticket, token, reader.rest())
+        room, request = read_room(reader), RoomRequest.decode(reader.sized())
+        ticket, token = reader.sized(), reader.sized()
+        return cls(fingerprint, intent, room, ticket, token, reader.rest(), request)
 
 
 def read_intent(reader: Reader) -> JoinIntent:

@@ -15,6 +15,7 @@ from tickwire.game.account import Ticket
 from tickwire.transport import handshake
 from tickwire.transport.connection import Connection
 from tickwire.transport.cookies import COOKIE_BYTES, Cookies
+from tickwire.transport.guess_limiter import GuessLimiter
 from tickwire.transport.handshake import ECHO_BYTES, ID_BYTES, KEY_BYTES, MAGIC, Entropy, Suite
 from tickwire.transport.join_request import JoinRequest
 from tickwire.transport.keys import Cipher
@@ -33,7 +34,8 @@ _WAITING_ORIGINS, _WAITING_EACH, _WAITING = 1024, 512, 2048
 _MAX_PENDING = 4096
 _PROOF_TRIES = 8
 _PING, _PREFIX_BYTES = handshake.PING + MAGIC, 1 + len(MAGIC)
-_GUESS_RATE, _GUESS_BURST, _GUESSING_ORIGINS = 1, 128, 16_384
+_WAIT_INTERVAL = 1.0
+"""How often a client that has been left unanswered is told to go on waiting."""
 _VERSION, _NO_COOKIE = bytes([handshake.PROTOCOL_VERSION]), bytes(COOKIE_BYTES)
 
 
@@ -53,6 +55,16 @@ class IncomingClient:
     """The parsed `introduction`, once `Admission` has read it."""
     ticket: Ticket | None = None
     """The client's ticket, once it has been verified."""
+    invited_to: str | None = None
+    """The room whose password its ticket stands in for."""
+    placings: int = 0
+    """How many rooms it has been sent to."""
+
+    def renew(self, now: float, timeout: float) -> None:
+        """Call if it has had to wait unanswered, so that the wait does not count as its silence."""
+        old = self.connection
+        self.connection = Connection(old.id, self.ciphers, now, old.sent_packets.rtt, timeout)
+        self.connection.on_stream = old.on_stream
 
 
 @dataclass
@@ -136,10 +148,12 @@ class Listener:
         self._in_use = in_use
         self._answers = TokenBucket(_COOKIE_RATE, _COOKIE_BURST)
         self._exchanges = TokenBucket(_EXCHANGE_RATE, _EXCHANGE_BURST)
-        self._guesses: dict[str, TokenBucket] = {}
+        self._guesses = GuessLimiter()
         self._waiting = _FairQueue()
         self._pending: dict[int, _PendingHandshake] = {}
         self._by_address: dict[Any, _PendingHandshake] = {}
+        self._proved: dict[int, tuple[Any, float]] = {}
+        """By id, the address of each recent client, and when it was last told anything."""
 
     def handle_packet(self, datagram: bytes, address: Any, now: float) -> IncomingClient | None:
         """Takes any datagram that is not for one of the caller's connections."""
@@ -231,9 +245,10 @@ class Listener:
         pending = self._pending.get(id)
         if pending is None or pending.address != address or pending.tries == _PROOF_TRIES:
             self.junk += not self._in_use(id)  # a client repeats its proof until it hears from us
+            self._ask_to_wait(id, address, now)
             return None
         origin = origin_of(address[0])
-        if origin in self._guesses and self._guesses[origin].left(now) < 1:
+        if not self._guesses.allows(origin, now):
             self.throttled += 1
             return None
         pending.tries += 1
@@ -241,6 +256,9 @@ class Listener:
         expected = key and hmac.digest(key, exchange.hash, "sha256")
         payload = Reader(exchange.read(reader.rest()))
         self._forget(id)
+        self._proved[id] = address, now
+        if len(self._proved) > _MAX_PENDING:
+            del self._proved[next(iter(self._proved))]
         refusal = self._check_password(payload.sized(), expected, origin, now)
         ciphers = exchange.split()
         connection = Connection(id, ciphers, now, now - pending.began, self._timeout)
@@ -249,6 +267,13 @@ class Listener:
             connection, address, exchange.remote_static, payload.rest(), refusal, ciphers
         )
 
+    def _ask_to_wait(self, id: int, address: Any, now: float) -> None:
+        """A client is not answered while its room starts, which may outlast its timeout."""
+        known, since = self._proved.get(id, (None, now))
+        if known == address and now - since >= _WAIT_INTERVAL and self._in_use(id):
+            self._proved[id] = address, now
+            self.replies.append((handshake.WAIT + id.to_bytes(ID_BYTES), address))
+
     def _check_password(
         self, proof: bytes, expected: bytes | None, origin: str, now: float
     ) -> str | None:
@@ -256,9 +281,5 @@ class Listener:
             return None
         if not proof:
             return "a password is needed"
-        guesses = self._guesses.pop(origin, None) or TokenBucket(_GUESS_RATE, _GUESS_BURST)
-        guesses.take(now)
-        self._guesses[origin] = guesses
-        if len(self._guesses) > _GUESSING_ORIGINS:
-            del self._guesses[next(iter(self._guesses))]
+        self._guesses.note_wrong(origin, now)
         return "wrong password"

@@ -32,7 +32,11 @@ def room_name(typed: str) -> str:
 
 
 def read_room(reader: Reader) -> str:
+    return decode_room(reader.sized())
+
+
+def decode_room(data: bytes) -> str:
     try:
-        return room_name(reader.sized().decode())
+        return room_name(data.decode())
     except ValueError:
         raise Malformed("that is not the name of a room") from None

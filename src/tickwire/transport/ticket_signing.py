@@ -5,6 +5,7 @@ from collections.abc import Callable
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from tickwire.game.account import Ticket
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.tickets import SignedTicket, TicketClaims, signed_text
 
@@ -66,6 +67,12 @@ class TicketVerifier:
             raise ValueError("the ticket's match is over")
         self._newest_match = max(self._newest_match, claims.made)
         return claims
+
+    def complete(self, claims: TicketClaims) -> Ticket | None:
+        """The ticket as the game is to see it. None means that the client must wait while that is
+        fetched, and this is then asked again. Raises `Disconnected`.
+        """
+        return claims.ticket
 
     def spend(self, claims: TicketClaims) -> None:
         while self._spent and self._spent[oldest := next(iter(self._spent))] < self._latest:

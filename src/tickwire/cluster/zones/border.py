@@ -323,7 +323,7 @@ class ZoneBorder:
         if player := group.player:
             seat = self._seats.taken[player.id]
             is_ready = isinstance(seat, Bot) or (
-                player.id in other.ready and not (seat.has_news() or seat.inbox.has_requests)
+                player.id in other.ready and not (seat.has_news() or seat.has_calls())
             )
             if seat.dismissal or not is_ready:
                 return False

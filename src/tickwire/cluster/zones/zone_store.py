@@ -181,6 +181,8 @@ class ZoneStore(AuthorityStore):
         rest["attributes"] = base64.b64encode(player.attributes).decode()
         if player.holding:
             rest["holding"] = list(player.holding)
+        if player.is_joining:
+            rest["joining"] = True
         return about | {"address": player.address or None} | rest
 
     def adopt_player(self, record: dict[str, Any]) -> SavedPlayer:
@@ -189,6 +191,7 @@ class ZoneStore(AuthorityStore):
         player = SavedPlayer(id, brain=record["brain"], viewpoint=record["eyes"])
         player.attributes = base64.b64decode(record.get("attributes", ""), validate=True)
         player.holding = list(record.get("holding", ()))
+        player.is_joining = bool(record.get("joining"))
         if record["key"] is not None:
             player.key = bytes.fromhex(record["key"]).ljust(KEY_BYTES)[:KEY_BYTES]
             player.address, player.connected = str(ipaddress.ip_address(record["address"])), True

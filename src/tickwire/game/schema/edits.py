@@ -42,7 +42,7 @@ class Link:
         self.is_changed = False
 
     def allows(self, label: str) -> bool:
-        return True
+        return self.log is None or self.log.link.allows(label)
 
     def note_change(self) -> None:
         if not self.is_changed:
@@ -83,7 +83,9 @@ class EditLog:
         self.changed_items: list[Link] = []
 
     def allows(self) -> bool:
-        return self.access is Access.WRITE or may_write(self.access, self.kind.label)
+        if self.access is Access.WRITE:
+            return self.link.allows(self.kind.label)  # The field refuses another thread.
+        return may_write(self.access, self.kind.label)
 
     def note_splice(self, start: int, stop: int, count: int) -> None:
         """The items from `start` up to `stop` have been replaced by `count` others."""

@@ -155,6 +155,7 @@ class Grid(Generic[T]):
         self, at: Any, value: "T | list[Any] | tuple[Any, ...] | NDArray[Any] | Grid[T]"
     ) -> None:
         kind = self.kind
+        self.link.allows(kind.label)  # The field raises an error for another thread.
         if self.access is _REFUSE:
             refuse_write(kind.label, refusal(kind.label))
         elif kind.layout.offset_of(at) >= 0:

@@ -68,6 +68,8 @@ class Schema:
         self.rpcs = [rpc for shape in self.shapes for rpc in shape.rpcs]
         owned = [(shape.cls, rpc) for shape in self.shapes for rpc in shape.rpcs]
         self.rpc_numbers = {pair: number for number, pair in enumerate(owned)}
+        self.async_names = [rpc.label for rpc in self.rpcs if rpc.is_async]
+        """The RPCs and hooks that are `async def`. The game adds its hooks."""
         self._check_references()
         given = [field.kind for field in self.controls.fields]
         given += [kind for rpc in self.rpcs if rpc.to == "server" for kind in rpc.kinds.values()]

@@ -25,6 +25,11 @@ BURST_SECONDS = 10
 """How many seconds' worth of calls may come at once."""
 
 
+def is_async(function: Any) -> bool:
+    """Whether it is an `async def`, or is a decorator's wrapper of one."""
+    return any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+
+
 @dataclass
 class RpcArguments:
     """The encoded arguments of one call, with the entities and players that they refer to."""
@@ -82,8 +87,14 @@ class RpcSignature:
         self.rate = 0.0 if rate is None else positive(f"{label}: rate", rate)
         usual = self.rate * BURST_SECONDS
         self.burst = max(usual if burst is None else positive(f"{label}: burst", burst), 1)
-        if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
-            raise DeclarationError(f"{label}: an RPC runs within one tick, so it is a plain def")
+        if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+            raise DeclarationError(f"{label}: an RPC cannot yield, since it has only one result")
+        self.is_async = is_async(handler)
+        if self.is_async and to != "server":
+            raise DeclarationError(
+                f"{label} runs within a client's frame, so it is a plain def. Only a server RPC "
+                "can be async"
+            )
         parameters = list(inspect.signature(handler).parameters.values())[1:]
         if base and any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             # An override with *args or **kwargs takes the same arguments as its base.

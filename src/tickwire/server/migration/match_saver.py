@@ -15,7 +15,7 @@ from tickwire.replication.migration_snapshot import (
 )
 from tickwire.server.authority import Authority
 from tickwire.server.ban_list import BanList
-from tickwire.server.bots import Bot
+from tickwire.server.bots import Bot, HeldSeat
 from tickwire.server.migration.guest_journals import GuestJournals
 from tickwire.server.session import Session
 from tickwire.transport.closing import Cause, Disconnected
@@ -72,9 +72,11 @@ class MatchSaver:
             id
             for id, seat in seats.taken.items()
             if (isinstance(seat, Bot) or seat in followers) and not seat.dismissal
+            if not isinstance(seat, HeldSeat)
         ]
         ids, bans = (world.last_player, world.next_id), self._bans.in_force()
-        metadata = MatchMetadata(terms, term, *ids, world.players, set(staying), bans)
+        is_locked = bool((room := self._store.role.room) and room.locked)
+        metadata = MatchMetadata(terms, term, *ids, world.players, set(staying), bans, is_locked)
         frame = Frame(world.tick, world.entities, metadata.encode(), world.extra or b"")
         saved = {id: journals[id].save() for id in staying if id in journals}
         return MigrationSnapshot(origin, frame, saved)
@@ -82,6 +84,8 @@ class MatchSaver:
     def restore(self, snapshot: MigrationSnapshot) -> None:
         """Call just after `on_start`, which has made whatever the game keeps outside its fields."""
         store, world, metadata = self._store, snapshot.world, snapshot.metadata
+        if store.role.room:
+            store.role.room.locked = metadata.is_locked
         self._seats.restore_players(world.players)
         for id in self._seats.taken.keys() - metadata.followers:
             why = Disconnected(Cause.MIGRATED, "the match has gone on without them")

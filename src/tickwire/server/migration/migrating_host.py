@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Container
+from functools import partial
 from typing import Any, BinaryIO, Protocol
 
-from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
+from tickwire.game.room_listing import RoomListing
 from tickwire.game.world_frames import initial_fields, set_initial_fields
 from tickwire.replication import migration_snapshot
 from tickwire.replication.journal import TOKEN_BYTES, CallJournal
@@ -17,7 +18,8 @@ from tickwire.server.migration.backup_hosts import BackupHosts
 from tickwire.server.migration.guest_journals import GuestJournals
 from tickwire.server.migration.match_saver import MatchBans, MatchSaver
 from tickwire.server.migration.plan_sender import PlanSender
-from tickwire.server.room import Room, RoomContext
+from tickwire.server.room import Room
+from tickwire.server.room_context import RoomContext
 from tickwire.server.saving.autosave import SaveStorage
 from tickwire.server.session import Session
 from tickwire.transport.closing import HOST_LEFT, Cause, Disconnected, HostLeft
@@ -73,9 +75,10 @@ class HostMigration:
             set_initial_fields(game, start.origin)
         else:
             self._origin, self._terms, self._term = initial_fields(game), start, 0
-        noted, guard = MatchBans(context.bans, clock), ErrorGuard(context.on_error)
+        noted = MatchBans(context.bans, clock)
         context.bans = noted  # The endpoint asks these, so it too lets in `MatchBans.seated`.
-        self._authority = authority = Authority(game, entropy(32), guard, noted, record, save=save)
+        authority = Authority(game, context, record, save=save, listing=RoomListing())
+        self._authority, guard = authority, authority.guard
         self._journals = journals = GuestJournals(authority.store, authority.seats)
         authority.start(AuthorityMode(after_tick=self._save, route_call=journals.keep_for_absent))
         self.room, self._clock = Room(self._authority, context, self), clock
@@ -100,9 +103,12 @@ class HostMigration:
         self._review_at = -math.inf
         self._watched_voters: tuple[list[Session], float] = [], -math.inf
         if self._inherited:
-            self._saver.restore(self._inherited)
-            self.room.restart_clock(clock())
-            self._begin_by = clock() + _GATHERING_SECONDS
+            self.room.when_started(partial(self._restore, self._inherited))
+
+    def _restore(self, snapshot: MigrationSnapshot) -> None:
+        self._saver.restore(snapshot)
+        self.room.restart_clock(self._clock())
+        self._begin_by = self._clock() + _GATHERING_SECONDS
 
     def admitted(self, client: IncomingClient, session: Session) -> None:
         if not self.host_key:
@@ -120,7 +126,8 @@ class HostMigration:
             self._hand_over_when_ready(now)
             if not self.room.is_ending or self._backups.is_sending(now):
                 self._hand_over_by = min(self._hand_over_by, now + LAST_SNAPSHOT_WAIT)
-                self.room.linger_until = min(now + _LINGER_SECONDS, self._hand_over_by)
+                linger_until = min(now + _LINGER_SECONDS, self._hand_over_by)
+                self.room.linger_until = max(self.room.linger_until, linger_until)
         is_gathering = now < self._begin_by and self._awaits_anyone
         if self.room.is_ending or not (is_closing or is_gathering):
             self._begin_by, self._now = -math.inf, now

@@ -1,7 +1,6 @@
 """What the writer and the reader of a saved game share. docs/saving.md describes the format."""
 
 import base64
-import dataclasses
 from typing import Any, NamedTuple
 
 from tickwire.codec.buffers import Malformed
@@ -34,15 +33,18 @@ class SavedSeat(NamedTuple):
             "id": player.id,
             "attributes": base64.b64encode(player.attributes).decode(),
         }
+        if player.is_joining:
+            about["joining"] = True
         if not player.key:
             return about | {"brain": None if self.has_unnamed_brain else player.brain}
-        account = self.account and dataclasses.asdict(self.account)
+        account = self.account and {"id": self.account.id, "name": self.account.name}
         return about | {"key": player.key.hex(), "account": account}
 
     @classmethod
     def from_json(cls, data: Any) -> "SavedSeat":
         player = SavedPlayer(number(mapping(data, "a player"), "id", 1, MAX_PLAYER_ID))
         player.attributes = base64.b64decode(data["attributes"], validate=True)
+        player.is_joining = bool(data.get("joining"))
         if "key" not in data:
             player.brain = text(data["brain"] or "")
             return cls(player, None, data["brain"] is None)

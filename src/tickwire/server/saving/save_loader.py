@@ -101,9 +101,9 @@ class SaveLoader:
         try:
             self._load_put_away()
             self._load_entities()
-            for player in store.players:
+            for player in (players := [seat.player for seat in self._seats.bots]):
                 store.ensure_record(player)
-            for each, player in zip(saved.seats, store.players, strict=True):
+            for each, player in zip(saved.seats, players, strict=True):
                 each.player.restore_references(player, store)
         except Malformed as error:
             raise SaveError(f"{self._name}: {error}") from error.__cause__
@@ -125,9 +125,9 @@ class SaveLoader:
         for saved, seat in zip(self._saved.seats, seats.bots, strict=True):
             seat.player.ticket = Ticket(saved.account) if saved.account else None
             had_brain = saved.has_unnamed_brain or saved.player.brain
-            if saved.player.key or (had_brain and seat.play is None):
+            if saved.player.key or seat.dismissal or (had_brain and seat.play is None):
                 leaving.append(seat)
-        self._store.players = [seat.player for seat in seats.bots]
+        self._store.players = [seat.player for seat in seats.bots if not seat.dismissal]
         return leaving
 
     def _load_put_away(self) -> None:

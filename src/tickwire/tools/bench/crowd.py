@@ -180,10 +180,10 @@ class PacedServer(tw.Server[Any]):
     def time_steps(self, seconds: float) -> dict[str, float]:
         """Serve for so long. Returns the CPU time of each step of a tick."""
         first = self.game.tick
-        self._step_timer.start(time.thread_time)
+        self._step_timer.start_totals(time.thread_time)
         self.serve_for(seconds)
         ticks = self.game.tick - first
-        return {step: took / ticks for step, took in self._step_timer.seconds.items()}
+        return {step: took / ticks for step, took in (self._step_timer.totals or {}).items()}
 
     def ask(self, pipe: Connection, question: str) -> Any:
         pipe.send(question)

@@ -13,7 +13,7 @@ import typer
 
 import tickwire as tw
 from tickwire._build import is_compiled
-from tickwire.server.step_timer import STEPS
+from tickwire.game.step_timer import STEPS
 from tickwire.tools.bench import (
     attributes,
     crowd,

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tickwire.cluster.room_server import MOST_ROOMS, MOST_WORKERS
+from tickwire.cluster.room_server import MOST_WORKERS
 from tickwire.net.address import DEFAULT_PORT
+from tickwire.server.named_rooms import MOST_ROOMS
 from tickwire.tools.cli import online
 from tickwire.tools.cli.common import fail, options_under
 

@@ -9,6 +9,40 @@ export function connect(options?: Options): Promise<Client>;
 /** Load Python and the game, and import the module given as `--main`. Resolves to that module. */
 export function run(options?: { screen?: Screen }): Promise<any>;
 
+/** Up to 50 of a server's rooms, whose details have the values in `where`. */
+export function listRooms(options?: ListOptions): Promise<RoomInfo[]>;
+
+type Detail = string | number | boolean | null;
+export type Details = Record<string, Detail | readonly Detail[]>;
+
+export interface ListOptions extends Pick<Options, "address" | "password" | "screen"> {
+  where?: Details;
+  /** Leave out the rooms that are full or locked. */
+  hasRoom?: boolean;
+  /** The last room of the page before. */
+  after?: RoomInfo;
+}
+
+export interface RoomInfo {
+  readonly name: string;
+  readonly players: number;
+  readonly max_players: number;
+  readonly locked: boolean;
+  readonly has_password: boolean;
+  readonly details: Details;
+}
+
+/** Creates a room. With no name, the server makes one up. */
+export interface NewRoom {
+  create: { name?: string; options?: Details; password?: string; hidden?: boolean };
+}
+
+/** Joins any room with these details and a free seat, or else creates one. */
+export interface AnyRoom {
+  any: Details;
+  options?: Details;
+}
+
 export interface Options {
   /** A value of the game's `hello_class`, which the server gets as `player.hello`. */
   hello?: Hello;
@@ -19,7 +53,9 @@ export interface Options {
   /** From a backend. It works once, so a tab that has lost its seat cannot join again by itself. */
   ticket?: string;
   /** On a server with rooms. By default the `?room=` of the page's own address. */
-  room?: string;
+  room?: string | NewRoom | AnyRoom | RoomInfo;
+  /** If it is missing or wrong, the screen asks for it. */
+  roomPassword?: string;
   /** A long secret, by which the server knows a player who comes again. */
   identity?: string;
   screen?: Screen;
@@ -53,6 +89,8 @@ export interface Client {
   readonly connected: boolean;
   readonly reconnecting: boolean;
   readonly error: Disconnected | null;
+  /** The name by which others can join its room. */
+  readonly room: string;
   readonly stats: Stats;
   /** The type of each control, such as "press" or "bool". */
   readonly controls: Readonly<Record<keyof Controls, string>>;

@@ -39,10 +39,27 @@ export function connect({ screen = new DefaultScreen(), password = "", ...option
       try {
         return await Client.join(bridge, screen, { ...options, password });
       } catch (error) {
-        password = error.cause === "password" && (await screen.password(error.message));
-        if (typeof password !== "string") throw error;
+        const typed = error.cause === "password" && (await screen.password(error.message));
+        if (typeof typed !== "string") throw error;
+        if (error.message.includes("this room")) options.roomPassword = typed;
+        else password = typed;
       }
     }
+  });
+}
+
+export function listRooms({ screen = new DefaultScreen(), ...options } = {}) {
+  const { address = "", password = "", where = {}, hasRoom = false, after = null } = options;
+  return shown(screen, async () => {
+    const { bridge } = await load(screen);
+    const asked = JSON.stringify([address, password, where, hasRoom, after]);
+    const poll = briefly(() => bridge.start_listing(manifest.target, asked));
+    let answer;
+    while (!(answer = poll())) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    poll.destroy();
+    const { rooms, error } = JSON.parse(answer);
+    if (error) throw new Disconnected(...error);
+    return rooms;
   });
 }
 
@@ -140,12 +157,11 @@ class Client {
   }
 
   constructor(module, screen, options) {
-    const { hello, address = "", password, ticket = "", identity = "", room = "" } = options;
+    const { hello, address = "", password, ticket = "", identity = "", room = "", roomPassword } = options;
+    const joining = JSON.stringify([address, password, ticket, identity, room, roomPassword]);
     const make = (type, id) => this.#make(type, id);
     const take = (frame) => this.#take(frame);
-    this.#bridge = briefly(() =>
-      module.JsBridge(manifest.target, make, build, take, hello, address, password, ticket, identity, room),
-    );
+    this.#bridge = briefly(() => module.JsBridge(manifest.target, make, build, take, hello, joining));
     this.#screen = screen;
     this.python = this.#bridge.client;
     const [types, controls] = this.#bridge.describe();
@@ -173,6 +189,10 @@ class Client {
     this.#hasTold = true;
     hasLostServer ||= this.error.cause === "timeout";
     throw this.error;
+  }
+
+  get room() {
+    return this.python.room;
   }
 
   get stats() {
