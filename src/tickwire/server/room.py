@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.game import Game, schema_of
@@ -208,6 +208,10 @@ class Room:
                 lag = (self.authority.tick - int(session.outbox.view_time().time)) * dt
                 players.append((delay, client.connection.sent_packets.rtt, lag))
         even_out(players, self.game.even_latency, dt)
+
+    def tick_steps(self) -> list[dict[str, Any]]:
+        """Where recent ticks spent their time, slowest first. Nothing is measured yet."""
+        return []
 
     @property
     def stats(self) -> ServerStats:
