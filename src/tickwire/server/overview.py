@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -11,10 +12,11 @@ import numpy as np
 from tickwire.game.logs import log
 from tickwire.game.player import Player
 from tickwire.game.schema.ids import EVERYONE
-from tickwire.game.schema.text_kinds import Text
+from tickwire.game.table import Table
 from tickwire.game.text import shorten
 from tickwire.game.world_arrays import world_column
 from tickwire.server.authority import Authority
+from tickwire.server.player_names import player_names
 
 T = TypeVar("T")
 MaybeFuture: TypeAlias = T | Future[T]
@@ -28,7 +30,6 @@ _WINDOW_SNAPSHOTS = 140
 """Two windows must fit into the snapshots that a `ByteMeter` goes on counting after it is read."""
 _MOST_DOTS = 3000
 _LONGEST_TEXT = 400
-_NAMES = ("name", "nickname", "username")
 
 
 class NoSuchPlayer(LookupError):
@@ -90,8 +91,11 @@ class BandwidthSampler:
 class OperatorView:
     """Describes one room for the dashboard, and kicks the players that the operator picks."""
 
-    def __init__(self, authority: Authority) -> None:
+    def __init__(
+        self, authority: Authority, tick_steps: Callable[[], list[dict[str, Any]]]
+    ) -> None:
         self.tick_seconds: deque[float] = deque(maxlen=240)
+        self._tick_steps = tick_steps
         self._authority, self._store = authority, authority.store
         self._bandwidth = BandwidthSampler(authority)
         self._run = f"{authority.seeds[EVERYONE]:016x}"
@@ -108,14 +112,16 @@ class OperatorView:
 
     def details(self) -> dict[str, Any]:
         """Call this between ticks. Rates are in bytes a second, and `sent` is None at first."""
-        authority, schema, names = self._authority, self._store.schema, self._names()
+        authority, schema, names = self._authority, self._store.schema, player_names(self._store)
         players, rates = self._store.game.players, self._bandwidth.rates()
         sent, fields = rates or ({}, {})
+        recent = authority.seats.recent_violations
         return {
             "run": self._run,
             "tick_rate": schema.tick_rate,
             "tick_seconds": list(self.tick_seconds),
-            "players": [self._describe(p, names.get(p, ""), sent) for p in players],
+            "tick_steps": self._tick_steps(),
+            "players": [self._describe(p, names.get(p.id, ""), sent) for p in players],
             "sent": sum(sent.values()) if rates else None,
             "fields": [[*field, rate] for field, rate in fields.items()],
             "types": self._types(),
@@ -123,12 +129,13 @@ class OperatorView:
                 {
                     "ago": (authority.tick - tick) * schema.dt,
                     "player": str(player),
+                    "name": names.get(player) or recent.names[player],
                     "kind": each.kind.value,
                     "outcome": each.outcome,
                     "detail": shorten(each.detail, _LONGEST_TEXT),
                     "count": each.count,
                 }
-                for tick, player, each in reversed(authority.seats.last_violations)
+                for tick, player, each in reversed(recent.entries)
             ],
         }
 
@@ -144,23 +151,12 @@ class OperatorView:
     def _handle(self, player: Player) -> str:
         return f"{self._run}-{player.id}"
 
-    def _names(self) -> dict[Player, str]:
-        """A player's name is a field such as `name`, theirs or an entity's, or their account's."""
-        store = self._store
-        names = {p: p.account.name or "" for p in store.game.players if p.account}
-        for table in [*reversed(store.entity_tables), *filter(None, [store.player_table])]:
-            for field in table.shape.fields:
-                if field.name in _NAMES and isinstance(field.kind, Text):
-                    pairs = ((e.owner, getattr(e, field.name)) for e in reversed(table.entities()))
-                    names |= {owner: name for owner, name in pairs if owner and name}
-        return names
-
     def _describe(self, player: Player, name: str, sent: dict[int, float]) -> dict[str, Any]:
         session = self._authority.seats.session_of(player)
         return {
             "id": str(player.id),
             "handle": self._handle(player),
-            "name": shorten(str(name), _LONGEST_TEXT),
+            "name": name,
             "state": "connected" if player.connected else "dropped" if player.key else "bot",
             "address": player.address or "",
             "transport": str(player.transport or ""),
@@ -176,16 +172,19 @@ class OperatorView:
         stride = 1 + sum(len(table.rows) for table in tables if table.shape.axes) // _MOST_DOTS
         for table in tables:
             table.tidy()
-            rows, axes, dots = (
-                slice(0, len(table.rows), stride),
-                [*table.shape.position.values()][:2],
-                [],
-            )
-            if axes:
-                xs, ys = (world_column(table, axis)[rows] for axis in (axes[0], axes[-1]))
-                places = np.nan_to_num([xs, ys * (len(axes) - 1)], posinf=0, neginf=0).tolist()
-                owners = map(str, table.by_name["owner"].cells[rows].tolist())
-                dots = [list(dot) for dot in zip(*places, owners, strict=True)]
             about = {"name": table.shape.name, "is_controlled": table.shape.controlled}
-            found.append({**about, "count": len(table.rows), "dots": dots})
+            found.append({**about, "count": len(table.rows), "dots": _dots(table, stride)})
         return found
+
+
+def _dots(table: Table, stride: int) -> list[list[Any]]:
+    """A write through `world.columns` can leave a position that is not finite until a tick ends."""
+    axes = [*table.shape.position.values()][:2]
+    if not axes:
+        return []
+    xs = world_column(table, axes[0])
+    ys = world_column(table, axes[1]) if len(axes) > 1 else np.zeros_like(xs)
+    rows = np.flatnonzero(np.isfinite(xs) & np.isfinite(ys))[::stride]
+    owners = map(str, table.by_name["owner"].cells[rows].tolist())
+    dots = zip(xs[rows].tolist(), ys[rows].tolist(), owners, strict=True)
+    return [list(dot) for dot in dots]
