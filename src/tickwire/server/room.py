@@ -86,7 +86,7 @@ class Room:
     ) -> None:
         self.authority, self.game = authority, authority.game
         authority.step_timer = context.step_timer
-        self.operator_view = OperatorView(authority)
+        self.operator_view = OperatorView(authority, self.tick_steps)
         self._schema = schema_of(self.game)
         self.connections = ConnectionTable(self.game, context.cookies, self._find_ban)
         self.slipped = 0

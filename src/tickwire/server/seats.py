@@ -1,7 +1,7 @@
 """Who is playing: joining, leaving, dropping, bots, and a player who connects again."""
 
 import hashlib
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -12,9 +12,10 @@ from tickwire.game.player import Player, PlayerCache, set_hello
 from tickwire.game.role import Brain
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import EVERYONE, slot_of
-from tickwire.game.violations import Offence, Violation
+from tickwire.game.violations import Offence
 from tickwire.replication.broadcast import Broadcast
 from tickwire.server.bots import Bot, ReservedSeat, brain_named, check_new_bot, name_of_brain
+from tickwire.server.recent_violations import RecentViolations
 from tickwire.server.session import Session, with_news
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
@@ -60,8 +61,7 @@ class Seats:
         """The sessions that will be seated at the next tick."""
         self.policy: SeatPolicy | None = None
         self.violations: Counter[Offence] = Counter()
-        self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
-        """The latest violations, for the dashboard, each with its tick and its player's id."""
+        self.recent_violations = RecentViolations(store)
         self._store = store
         self._role = store.role
         self._players = PlayerCache(store)
@@ -229,7 +229,7 @@ class Seats:
         violation_log = violations_of(player)
         for violation in violation_log.take():
             self.violations[violation.kind] += violation.count
-            self.last_violations.append((self._role.tick, player.id, violation))
+            self.recent_violations.add(player, violation)
             again = violation_log.log_throttle.suffix(violation.kind, guard.now, violation.count)
             if again is not None:
                 what = f"{violation.kind}, {violation.outcome}: {violation.detail}"
@@ -299,6 +299,7 @@ class Seats:
             seat.leave()
             self._everyone = None
         if player in self._store.players:  # A player who was refused is not there.
+            self.recent_violations.update_name(player)
             self._store.remove_player(player)
         self.remove(player)
         if self.policy:
