@@ -6,13 +6,11 @@ import signal
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import chromium
-import httpx
 import pytest
 from arena import Arena, Controls
+from dashboards import RUDE, Club, Operator, asker, is_live, wait_for
 from paths import HELPERS
 from room_game import RoomGame
 from support import failure, joined, play_until, run_until, running, tickwire, weave
@@ -22,27 +20,6 @@ from tickwire.dashboard import Dashboard, server_queries
 from tickwire.net.game_lock import game_lock
 from tickwire.server.overview import OperatorView
 from tickwire.testing import Link
-
-RUDE = '<img src=x onerror="window.hacked=1"><b>Red</b>'
-
-
-class Tag(tw.Entity):
-    name: str = ""
-
-
-class Club(Arena):
-    entities = (*Arena.entities, Tag)
-
-    @tw.rpc("server", rate=1, burst=1)
-    def introduce(self, name: str):
-        self.world.spawn(Tag(name=name), owner=self.caller)
-
-
-def asker(url):
-    base, _, token = url.partition("#")
-    return httpx.Client(
-        base_url=base, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
-    )
 
 
 @pytest.mark.parametrize("others", [0, 12])
@@ -140,48 +117,10 @@ def suspend_at_a_kick(record):
     return True
 
 
-class Operator(contextlib.ExitStack):
-    """A server with rooms, its dashboard, and clients that play on while that is asked."""
-
-    def __init__(self, workers):
-        super().__init__()
-        self.server = self.enter_context(tw.RoomServer(Calm, 0, workers=workers).start())
-        self.url = self.enter_context(Dashboard(self.server)).url
-        self.http = self.enter_context(asker(self.url))
-        self._pool = self.enter_context(ThreadPoolExecutor(4))
-        self._clients = []
-
-    def until(self, done):
-        play_until(done, *self._clients, controls=Controls(dx=1), limit=60)
-
-    def join(self, room):
-        client = self.enter_context(tw.connect(Calm, self.server.invite, room=room))
-        self._clients.append(client)
-        self.until(lambda: client.connected)
-        return client
-
-    def leave(self, client):
-        rooms = self.server.stats.rooms
-        self._clients.remove(client)
-        client.close()
-        self.until(lambda: self.server.stats.rooms < rooms)
-
-    def states(self, *rooms):
-        asked = [self._pool.submit(self.http.get, "state", params={"room": r}) for r in rooms]
-        self.until(lambda: all(each.done() for each in asked))
-        return [each.result().json() for each in asked]
-
-    def handle(self, room):
-        return self.states(room)[0]["details"]["players"][0]["handle"]
-
-    def kick(self, room, handle):
-        return self.http.post("kick", params={"room": room, "player": handle})
-
-
 @pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])
 def test_a_kick_hits_the_player_that_it_names_or_nobody(workers, caplog):
     caplog.set_level(logging.INFO, "tickwire")
-    with Operator(workers) as operator:
+    with Operator(Calm, workers) as operator:
         first, bystander = operator.join("a"), operator.join("b")
         old, id = operator.handle("room a"), first.player.id
         operator.leave(first)
@@ -201,7 +140,7 @@ def test_a_kick_hits_the_player_that_it_names_or_nobody(workers, caplog):
 
 @pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])
 def test_a_room_is_found_as_it_is_typed_or_is_said_to_be_unknown(workers):
-    with Operator(workers) as operator:
+    with Operator(Calm, workers) as operator:
         clients = [operator.join(name) for name in ("a", "Blue Team", None)]
         typed = "blue team", " BLUE  Team", "Room Blue Team", "room blue team", "a", "room"
         states = operator.states(*typed)
@@ -218,7 +157,7 @@ def test_a_room_is_found_as_it_is_typed_or_is_said_to_be_unknown(workers):
 def test_a_kick_that_a_busy_server_does_not_answer_is_withdrawn_or_is_called_unconfirmed(
     monkeypatch,
 ):
-    with Operator(0) as operator:
+    with Operator(Calm, 0) as operator:
         client, handle = operator.join("a"), operator.handle("a")
         with monkeypatch.context() as patch, game_lock:
             patch.setattr(server_queries, "_PATIENCE", 0.2)
@@ -246,7 +185,7 @@ def test_a_handle_from_before_a_restart_names_nobody():
 @pytest.mark.processes
 @pytest.mark.parametrize("workers", [0, 2])
 def test_each_poller_gets_every_room_and_its_own_details_at_the_first_request(workers):
-    with Operator(workers) as operator:
+    with Operator(Calm, workers) as operator:
         keys = [f"room {operator.join(name).game.name}" for name in "abcd"]
         for _ in range(3):
             for key, state in zip(keys, operator.states("", *keys[1:]), strict=True):
@@ -254,19 +193,11 @@ def test_each_poller_gets_every_room_and_its_own_details_at_the_first_request(wo
                 assert state["details"]["sent"] > 0
 
 
-def wait_for(operator, page, part, words):
-    operator.until(lambda: re.search(words, page.locator(part).inner_text()))
-
-
-def is_live(page):
-    return page.evaluate("!details.hidden && !details.inert && !stale.textContent")
-
-
 @pytest.mark.browser
 @chromium.needed
 def test_an_open_dialog_keeps_its_player_and_says_when_they_have_left(new_page, tmp_path):
     page = new_page()
-    with Operator(2) as operator:
+    with Operator(Calm, 2) as operator:
         first, bystander = operator.join("a"), operator.join("b")
         page.goto(operator.url)
         wait_for(operator, page, "#players", "udp")
@@ -289,9 +220,9 @@ def test_an_open_dialog_keeps_its_player_and_says_when_they_have_left(new_page, 
         operator.until(lambda: is_live(page))
         page.screenshot(path=tmp_path / "kick-failed.png")
         assert second.connected and bystander.connected
-        page.get_by_role("button", name="room a").click()
         operator.leave(second)
         wait_for(operator, page, "#status", "1 player in 1 room")
+        page.get_by_role("button", name="room b").click()
         operator.until(lambda: is_live(page))
 
 
@@ -311,7 +242,7 @@ def suspended(pid):
 @can_be_suspended
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_kick_that_failed_is_not_done_when_the_worker_resumes(workers):
-    with Operator(workers) as operator:
+    with Operator(Calm, workers) as operator:
         client, handle = operator.join("a"), operator.handle("a")
         with suspended(client.game.process):
             assert operator.kick("a", handle).status_code == 504
@@ -324,7 +255,7 @@ def test_a_kick_that_failed_is_not_done_when_the_worker_resumes(workers):
 @can_be_suspended
 def test_a_kick_that_a_worker_stops_in_the_middle_of_is_called_unconfirmed(caplog):
     caplog.set_level(logging.INFO, "tickwire")
-    with Operator(2) as operator:
+    with Operator(Calm, 2) as operator:
         client, handle = operator.join("freezing"), operator.handle("freezing")
         status = operator.kick("freezing", handle).status_code
         os.kill(client.game.process, signal.SIGCONT)
@@ -335,7 +266,7 @@ def test_a_kick_that_a_worker_stops_in_the_middle_of_is_called_unconfirmed(caplo
 @chromium.needed
 @can_be_suspended
 def test_only_the_rooms_of_a_suspended_worker_go_stale(new_page, tmp_path):
-    with Operator(2) as operator:
+    with Operator(Calm, 2) as operator:
         clients, pages = {name: operator.join(name) for name in "abc"}, {}
         while len({client.game.process for client in clients.values()}) < 2:
             operator.leave(clients["c"])  # A worker that is slow to start gets no rooms until then.
@@ -403,10 +334,9 @@ def test_a_busy_port_is_named():
 @pytest.mark.parametrize("options", [(), ("--workers", 2)])
 def test_the_page_shows_players_text_as_text_and_kicks(new_page, tmp_path, options):
     page, rooms = new_page(), [None, None] if not options else ["<i>a</i>", "b"]
-    command = "serve", "test_dashboard:Club", "--dashboard", *options
+    command = "serve", "dashboards:Club", "--dashboard", *options
     with contextlib.ExitStack() as stack:
-        here, path = Path(__file__).parent, os.pathsep.join(sys.path)
-        server = running(*command, until="Serving.*\n", cwd=here, PYTHONPATH=path)
+        server = running(*command, until="Serving.*\n", cwd=HELPERS)
         _, said = stack.enter_context(server)
         url, address = re.search(r"Dashboard: (\S+)\nServing.* on ([\d.:]+)", said).groups()
         red, blue = (stack.enter_context(tw.connect(Club, address, room=room)) for room in rooms)

@@ -26,7 +26,9 @@ from tickwire.transport.frame_types import MAX_REASON
 _FILES = {
     "/": ("index.html", "text/html"),
     "/dashboard.js": ("dashboard.js", "text/javascript"),
+    "/fragment.js": ("fragment.js", "text/javascript"),
     "/kick.js": ("kick.js", "text/javascript"),
+    "/map_bounds.js": ("map_bounds.js", "text/javascript"),
     "/plots.js": ("plots.js", "text/javascript"),
     "/requests.js": ("requests.js", "text/javascript"),
     "/style.css": ("style.css", "text/css"),

@@ -1,5 +1,6 @@
 // Whatever comes from the server goes into the page as text, since players wrote some of it.
 
+import { keepRoom, readFragment } from "./fragment.js";
 import { offerKick } from "./kick.js";
 import { colourOf, drawTicks, EntityMap } from "./plots.js";
 import { ask } from "./requests.js";
@@ -12,7 +13,7 @@ const rate = (bytes) => (bytes < 1000 ? `${bytes.toFixed(0)} B/s` : `${(bytes / 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-let room = "";
+let room = readFragment().room; // Until the operator chooses one, this is whichever the server offers.
 let drawn = {}; // the room and the run that the details are of, their map, and when they came
 let watchdog;
 
@@ -23,6 +24,15 @@ function make(tag, contents = [], properties = {}) {
 }
 
 const row = (cells, properties) => make("tr", cells.map((cell) => make("td", [cell])), properties);
+
+/** Text that may be cut short, and is then whole in its tooltip. */
+const clipped = (text) => make("bdi", [text], { title: text });
+
+function bar(share, className = "") {
+  const element = make("div", [], { className: `bar ${className}` });
+  element.style.width = `${Math.min(100 * share, 100)}%`;
+  return element;
+}
 
 /** An element stays for as long as its key does, so that a click is not lost to a refresh. */
 function keep(parent, keys, create) {
@@ -53,13 +63,20 @@ function choose(key) {
   if (key === room) return;
   room = key;
   forgetDetails();
+  byId("gone").hidden = true;
   for (const button of byId("rooms").children) button.ariaPressed = button.dataset.key === room;
 }
 
 function showRooms(rooms) {
   const keys = Object.keys(rooms).sort();
   byId("rooms").hidden = keys.includes("");
-  const create = (key) => make("button", [make("bdi", [key]), make("span")], { onclick: () => choose(key) });
+  const create = (key) => {
+    const onclick = () => {
+      keepRoom(key);
+      choose(key);
+    };
+    return make("button", [clipped(key), make("span")], { onclick });
+  };
   keep(byId("rooms"), keys, create).forEach((button, at) => {
     const { stale, players, tick } = rooms[keys[at]];
     button.lastChild.textContent = stale ? "not answering" : `${counted(players, "player")}, ${ms(tick, 1)}`;
@@ -86,15 +103,16 @@ function showPlayers(players) {
     const from = state === "connected" ? `${address}, ${transport}` : state;
     const link = state === "connected" ? [ms(rtt), `${(100 * loss).toFixed(1)}%`, rate(sent)] : ["", "", ""];
     [id, name, from, ...link, violations || ""].forEach((words, n) => (line.cells[n].textContent = words));
+    [line.cells[1].title, line.cells[2].title] = [name, from];
   });
   byId("count").textContent = players.length;
 }
 
 function showBandwidth({ fields, sent, types }) {
   const line = (name, bytes, colour, className = "") => {
-    const bar = make("div", [], { className: "bar" });
-    Object.assign(bar.style, { width: `${Math.min((100 * bytes) / (sent || 1), 100)}%`, background: colour });
-    return row([name, bar, rate(bytes)], { className });
+    const share = bar(bytes / (sent || 1));
+    share.style.background = colour;
+    return row([name, share, rate(bytes)], { className });
   };
   const groups = [...Map.groupBy(fields, ([type]) => type)].map(([type, own]) => {
     const colour = colourOf(types.findIndex((each) => each.name === type));
@@ -109,27 +127,59 @@ function showBandwidth({ fields, sent, types }) {
   byId("sent").textContent = rate(sent);
 }
 
-function showDetails(details) {
-  const { players, types, violations, tick_seconds: ticks, tick_rate: tickRate } = details;
-  const map = drawn.run === details.run ? drawn.map : new EntityMap();
-  drawn = { room, run: details.run, map, at: new Date() };
-  byId("details").hidden = false;
-  showPlayers(players);
-  showBandwidth(details);
-  const lines = violations.map(({ ago, player, kind, outcome, detail, count }) =>
-    row([`${ago.toFixed(0)} s ago`, `Player ${player}`, `${kind}, ${outcome}${count > 1 ? ` × ${count}` : ""}: ${detail}`]),
-  );
+/** Each step has a solid bar for its mean, over a faint one for its worst tick. A full bar is the budget. */
+function showTickSteps(steps, budget) {
+  const lines = steps.map(({ name, is_game: isGame, mean, worst }) => {
+    const bars = make("div", [bar(worst / budget, "worst"), bar(mean / budget, "mean")], { className: "budget" });
+    const line = row([name, bars, ms(mean, 2), ms(worst, 1)], { className: isGame ? "" : "engine" });
+    line.cells[2].classList.toggle("danger", mean > budget);
+    line.cells[3].classList.toggle("danger", worst > budget);
+    line.classList.toggle("over", worst > budget);
+    return line;
+  });
+  byId("steps").replaceChildren(...lines);
+  byId("steps-panel").hidden = !steps.length;
+}
+
+function showViolations(violations) {
+  const lines = violations.map(({ ago, player, name, kind, outcome, detail, count }) => {
+    const who = name ? [clipped(name), make("span", [`(${player})`])] : [`Player ${player}`];
+    const what = `${kind}, ${outcome}${count > 1 ? ` × ${count}` : ""}: ${detail}`;
+    return row([`${ago.toFixed(0)} s ago`, make("div", who, { className: "who" }), what]);
+  });
   byId("violations").replaceChildren(...lines);
   byId("clean").textContent = violations.length ? "" : "none";
+}
+
+function showEntities(map, types, players) {
   const key = types.map((type, index) => {
     const entry = make("span", [`${type.name} ${type.count.toLocaleString("en")}`]);
     entry.style.color = colourOf(index);
     return entry;
   });
   byId("legend").replaceChildren(...key);
+  const beyond = map.draw(byId("map"), types, players);
+  byId("unplotted").textContent = beyond ? `${beyond} beyond the edge` : "";
+}
+
+function showDetails(details) {
+  const { players, types, tick_seconds: ticks, tick_rate: tickRate } = details;
+  const map = drawn.run === details.run ? drawn.map : new EntityMap();
+  if (!drawn.at) revealChosenRoom();
+  drawn = { room, run: details.run, map, at: new Date() };
+  byId("details").hidden = false;
+  showPlayers(players);
+  showBandwidth(details);
+  showViolations(details.violations);
+  showTickSteps(details.tick_steps, 1 / tickRate);
   byId("tick-words").textContent = `${ms(sum(ticks) / (ticks.length || 1), 2)} of ${ms(1 / tickRate, 1)}`;
   drawTicks(byId("ticks"), ticks, 1 / tickRate);
-  map.draw(byId("map"), types, players);
+  showEntities(map, types, players);
+}
+
+/** A long list of rooms scrolls, and after a reload the chosen one could be out of sight. */
+function revealChosenRoom() {
+  byId("rooms").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
 }
 
 /** The page goes stale unless this is called again in time. */
@@ -138,12 +188,28 @@ function expectAnswer() {
   watchdog = setTimeout(markStale, STALE_MS, "all", "The server is not answering. This page keeps trying.");
 }
 
+/** If that room is not open, this gives the state for the first room, marked with `isGone`. */
+async function fetchState(key) {
+  try {
+    return await (await ask("GET", "state", { room: key })).json();
+  } catch (error) {
+    if (error.status !== 404 || !key) throw error;
+    return { ...(await fetchState("")), isGone: true };
+  }
+}
+
 async function refresh() {
   const asked = room;
-  const state = await (await ask("GET", "state", { room })).json();
+  const state = await fetchState(asked);
   expectAnswer();
   document.title = byId("game").textContent = state.game;
-  if (room === asked) choose(state.shown in state.rooms ? state.shown : "");
+  if (room === asked) {
+    if (state.isGone && "" in state.rooms) keepRoom(""); // This server has no rooms to choose from.
+    const isAwaited = state.isGone && readFragment().room;
+    if (!isAwaited) choose(state.shown in state.rooms ? state.shown : "");
+    if (isAwaited && byId("gone-room").textContent !== room) byId("gone-room").textContent = room;
+    byId("gone").hidden = !isAwaited;
+  }
   showRooms(state.rooms);
   if (state.rooms[room]?.stale) return markStale("details", "This room is not answering. This page keeps trying.");
   markStale();
@@ -151,15 +217,15 @@ async function refresh() {
   else forgetDetails();
 }
 
+addEventListener("hashchange", () => choose(readFragment().room));
 expectAnswer();
 for (;;) {
   if (document.hidden) {
     clearTimeout(watchdog);
     markStale("all", "Waiting for the server, which is not asked while this tab is hidden.");
   } else {
-    const asked = room;
     await refresh().catch((error) => {
-      if (error.status === 404) return room === asked && choose(""); // The room has closed.
+      if (error.status === 404) return; // The first room closed while it was being measured.
       clearTimeout(watchdog);
       markStale("all", error.message);
     });

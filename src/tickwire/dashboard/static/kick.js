@@ -31,6 +31,7 @@ export function offerKick({ room, handle, id, name }) {
       ({ status, message }) => {
         const verb = status >= 400 ? "was not kicked" : "may have been kicked, or may yet be";
         report(`${verb}. ${message}`, "failed");
+        outcome.scrollIntoView({ block: "nearest" }); // On a phone the players are far below it.
       },
     );
   };
