@@ -39,12 +39,15 @@ def test_tick_steps_are_bars_against_the_budget(page, operator, monkeypatch):
     operator.join("a")
     page.goto(operator.url)
     wait_for(operator, page, "#steps", r"Ship.step\s+4.17 ms\s+30.0 ms\s+snapshots\s+0.50 ms")
-    shares = page.locator("#steps .bar").evaluate_all(
-        "bars => bars.map(bar => bar.offsetWidth / bar.parentNode.offsetWidth)"
-    )
+
+    def each(selector, value):
+        """This is one call, since the page replaces these rows at every refresh."""
+        return page.evaluate(f"[...steps.querySelectorAll('{selector}')].map(it => {value})")
+
+    shares = each(".bar", "it.offsetWidth / it.parentNode.offsetWidth")
     assert shares == pytest.approx([1, 0.25, 0.12, 0.03], abs=0.02)
-    assert page.locator("#steps .danger").all_inner_texts() == ["30.0 ms"]
-    assert page.locator("#steps .engine bdi").all_inner_texts() == ["snapshots"]
+    assert each(".danger", "it.textContent") == ["30.0 ms"]
+    assert each(".engine", "it.cells[0].textContent") == ["snapshots"]
     steps.clear()
     operator.until(lambda: page.is_hidden("#steps-panel"))
 
