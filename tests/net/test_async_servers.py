@@ -37,7 +37,9 @@ def test_a_program_that_just_ends_still_finishes_its_work(tmp_path, monkeypatch)
         "import tickwire as tw, waiting_game; host = tw.host(waiting_game.Payroll, 0)\n"
         "while not host.connected: host.update()"
     )
-    done = subprocess.run([sys.executable, "-c", code], cwd=HELPERS, capture_output=True, timeout=60)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=HELPERS, capture_output=True, timeout=60
+    )
     assert (tmp_path / ".txt").read_text() == "100", done.stderr
 
 

@@ -92,7 +92,11 @@ def test_those_who_are_joining_count_for_max_players():
     sim = Simulation(vault(max_players=2))
     clients = [sim.join() for _ in range(3)]
     sim.run(2)
-    assert sorted(str(each.error and each.error.cause) for each in clients) == ["None", "None", "full"]
+    assert sorted(str(each.error and each.error.cause) for each in clients) == [
+        "None",
+        "None",
+        "full",
+    ]
 
 
 def test_each_handler_keeps_its_own_caller_and_is_answered_when_it_returns():

@@ -16,6 +16,7 @@ from tickwire.game.schema.held_values import audit_wholly, is_held
 from tickwire.game.schema.kinds import MAX_VALUE_BYTES, Access, Decoding, FieldKind, IdResolver
 from tickwire.game.schema.list_audit import Audit
 from tickwire.game.schema.text_kinds import Text
+from tickwire.game.tasks import current_work
 from tickwire.game.thread_owner import ThreadOwner
 from tickwire.game.written_rows import WrittenRows
 
@@ -174,6 +175,10 @@ class BlobColumn(Column):
             self._references.forget(link)
 
     def read(self, row: int, names: IdResolver) -> Any:
+        # A value is tied to its field only when it is first encoded, and cannot refuse a change
+        # until then. So a thread that async work has started may not take one at all.
+        if self._mutable and self.thread_owner.is_foreign() and current_work.get():
+            self.thread_owner.check(self.kind.label)
         if self._audit is not None:
             self._start_polling(self._links[row])
         return self._values[row]

@@ -10,7 +10,8 @@ import concurrent.futures
 import contextlib
 import selectors
 from collections.abc import Callable, Iterator
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
+from functools import partial
 from typing import Any
 
 from tickwire.game.logs import log
@@ -58,6 +59,8 @@ class EventLoop(asyncio.SelectorEventLoop):
     def run_in_executor(  # type: ignore[override]
         self, executor: Any, function: Callable[..., Any], *args: Any
     ) -> asyncio.Future[Any]:
+        if executor is None or isinstance(executor, concurrent.futures.ThreadPoolExecutor):
+            function = partial(copy_context().run, function)  # As `asyncio.to_thread` does.
         try:
             return self._submit(executor, function, *args)
         except RuntimeError:

@@ -65,7 +65,7 @@ class Room:
         self, authority: Authority, context: RoomContext, mode: RoomMode | None = None
     ) -> None:
         self.authority, self.game = authority, authority.game
-        self.operator_view = OperatorView(authority)
+        self.operator_view = OperatorView(authority, self.tick_steps)
         self._schema = schema_of(self.game)
         self.connections = ConnectionTable(self.game, context.cookies, self._find_ban)
         self.slipped = 0

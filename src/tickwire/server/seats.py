@@ -1,7 +1,7 @@
 """Who is playing: joining, leaving, dropping, bots, and a player who connects again."""
 
 import hashlib
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Protocol
@@ -14,7 +14,7 @@ from tickwire.game.role import Brain
 from tickwire.game.saved_state import SavedPlayer
 from tickwire.game.schema.ids import EVERYONE, slot_of
 from tickwire.game.tasks import PendingHook
-from tickwire.game.violations import Offence, Violation
+from tickwire.game.violations import Offence
 from tickwire.replication.broadcast import Broadcast
 from tickwire.server.bots import (
     Bot,
@@ -24,6 +24,7 @@ from tickwire.server.bots import (
     check_new_bot,
     name_of_brain,
 )
+from tickwire.server.recent_violations import RecentViolations
 from tickwire.server.session import Session, with_news
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
@@ -71,8 +72,7 @@ class Seats:
         """While true, nobody begins to join, and only those who have gone have their calls run."""
         self.policy: SeatPolicy | None = None
         self.violations: Counter[Offence] = Counter()
-        self.last_violations: deque[tuple[int, int, Violation]] = deque(maxlen=50)
-        """The latest violations, for the dashboard, each with its tick and its player's id."""
+        self.recent_violations = RecentViolations(store)
         self._store = store
         self._role = store.role
         self._players = PlayerCache(store)
@@ -273,7 +273,7 @@ class Seats:
         violation_log = violations_of(player)
         for violation in violation_log.take():
             self.violations[violation.kind] += violation.count
-            self.last_violations.append((self._role.tick, player.id, violation))
+            self.recent_violations.add(player, violation)
             again = violation_log.log_throttle.suffix(violation.kind, guard.now, violation.count)
             if again is not None:
                 what = f"{violation.kind}, {violation.outcome}: {violation.detail}"
@@ -385,6 +385,7 @@ class Seats:
     def unseat(self, seat: Session | Bot, why: Disconnected) -> None:
         """Tell the game that a player has left. Their seat is free once `on_leave` has ended."""
         self._leave(seat, why)
+        self.recent_violations.update_name(seat.player)
         if hook := self._store.remove_player(seat.player):
             self._hold(seat, "on_leave", hook, lambda held, _: self._free(held))
         else:

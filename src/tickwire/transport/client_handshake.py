@@ -77,6 +77,8 @@ class ClientHandshake:
     def wait_longer(self, now: float) -> None:
         """The server has our proof, and is not ready to answer it."""
         self._stage_began, self._is_waiting = now, True
+        if self.connection:
+            self.connection.postpone_timeout(now + self._timeout)
 
     def ask_again(self) -> None:
         self._resend_at = float("-inf")
