@@ -12,7 +12,7 @@ from taps import Tap
 
 import tickwire as tw
 from tickwire.testing import Link, Simulation
-from tickwire.transport import listener
+from tickwire.transport import guess_limiter
 from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.noise import NoiseSuite
 
@@ -132,7 +132,7 @@ def test_a_client_cannot_aim_its_snapshots_at_a_victim():
 
 
 def test_guesses_at_the_password_are_slowed_for_that_address_alone(monkeypatch):
-    monkeypatch.setattr(listener, "_GUESS_BURST", 5)
+    monkeypatch.setattr(guess_limiter, "_BURST", 5)
     sim = Simulation(Arena, password="sesame")
     guessers = [sim.join(password=str(n), address=HOME) for n in range(12)]
     sim.run(2.5)
