@@ -29,12 +29,20 @@ def instance(tmp_path_factory):
         yield made
 
 
-def test_an_export_of_the_same_account_is_still_that_of_version_1(instance):
+def with_keys_of(sample, value):
+    """`value` without the keys that have been added since `sample` was made."""
+    if isinstance(sample, dict):
+        return {key: with_keys_of(each, value[key]) for key, each in sample.items()}
+    if isinstance(sample, list):
+        return [with_keys_of(*pair) for pair in zip(sample, value, strict=True)]
+    return value
+
+
+def test_an_export_of_the_same_account_only_adds_keys_to_that_of_version_1(instance):
+    released = json.loads((STORED / "backend" / "export-1.json").read_text("utf-8"))
     with Backend(instance.url) as red:
         red.log_in("red", "long enough")
-        assert red.export().result() == json.loads(
-            (STORED / "backend" / "export-1.json").read_text("utf-8")
-        )
+        assert with_keys_of(released, red.export().result()) == released
 
 
 def test_content_that_was_downloaded_at_version_1_is_used_as_it_is(instance, tmp_path):

@@ -8,8 +8,9 @@ LARGEST_NUMBER = 2**53 - 1
 """The largest integer that every JSON reader gets right."""
 SERVER_KEYS = "server/"
 """What the keys of the records that only game servers write begin with."""
+ID_PATTERN = r"^[0-9a-f]{32}$"
 
-Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+Id = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$")]
 """The name of a game, a board, a queue or a region."""
 Title = Annotated[str, StringConstraints(max_length=64, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
@@ -45,7 +46,14 @@ class Person(ResponseModel):
 
     id: str
     name: str | None
-    """None for a guest."""
+    """The login name, which is unique. None for a guest."""
+    display_name: str | None = None
+    """What the player has chosen to be called. It is never another account's login name."""
+
+    @property
+    def shown_name(self) -> str:
+        """The display name, or else the login name, or else "Guest" with the start of the id."""
+        return self.display_name or self.name or f"Guest {self.id[:4]}"
 
 
 class Notice(ResponseModel):
@@ -53,9 +61,11 @@ class Notice(ResponseModel):
 
     number: int
     kind: str
-    """One of "match", "cancelled", "group", "invited", "turn", "moved" or "ended"."""
+    """For matchmaking: "match", "cancelled" or "group". For turn-based play: "invited", "turn",
+    "moved" or "ended". For friends: "requests", "friend", "status", "invitation", "declined" or
+    "message"."""
     subject: str
-    """The id of what it is about."""
+    """The id of what it is about, or "" if that is no one thing."""
     at: float
 
 
@@ -72,6 +82,11 @@ class Registration(RequestModel):
 class PasswordChange(RequestModel):
     password: Password
     new_password: NewPassword
+
+
+class DisplayName(RequestModel):
+    display_name: Name
+    """Empty to have none."""
 
 
 class Confirmation(RequestModel):

@@ -10,8 +10,8 @@ from typing import Any
 
 from tickwire.backend import models
 from tickwire.backend.common_calls import as_json, segment
+from tickwire.backend.friend_client import FriendCalls
 from tickwire.backend.keyring import Keyring
-from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
 from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
 from tickwire.backend.wallet_client import WalletCalls
@@ -22,8 +22,8 @@ _Etags = dict[str, str | None]
 stores its new ETag there for the next. A load replaces the dict once the game has its result."""
 
 
-class Backend(Matchmaking, WalletCalls):
-    """A player's client of a backend: accounts, saves, boards, matchmaking and turn-based play."""
+class Backend(FriendCalls, WalletCalls):
+    """A player's client of a backend: accounts, saves, boards, friends and finding matches."""
 
     def __init__(
         self,
@@ -118,6 +118,18 @@ class Backend(Matchmaking, WalletCalls):
     def change_password(self, password: str, new_password: str) -> Call[None]:
         change = {"password": password, "new_password": new_password}
         return self._ask(None, "PUT /account/password", change)
+
+    def set_display_name(self, display_name: str | None) -> Call[models.Person]:
+        """Choose what others see you called, or with None go back to your login name."""
+        if not isinstance(display_name, str | None):
+            raise TypeError(f"a display name is a str or None, not {display_name!r}")
+        wanted = {"display_name": display_name or ""}
+
+        async def work() -> models.Person:
+            self.account = await self._fetch(models.Person, "PUT /account/display-name", wanted)
+            return self.account
+
+        return self._submit(work)
 
     def export(self) -> Call[dict[str, Any]]:
         return self._ask(dict[str, Any], "GET /account/export")

@@ -1,9 +1,9 @@
 """Making accounts, and signing in and out."""
 
 from tickwire.backend import models
-from tickwire.backend.service import attempts, logins, tokens
+from tickwire.backend.service import attempts, display_names, logins, tokens
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.people import person
+from tickwire.backend.service.people import existing, person
 from tickwire.backend.service.problems import Problem, or_404
 from tickwire.backend.service.tables import accounts, sessions
 
@@ -33,9 +33,7 @@ def upgrade(call: RouteCall, wanted: models.Registration) -> models.LoginSession
     if call.me.name is not None:
         raise Problem(409, "not_a_guest", "this account has a name already")
     call.db.change(accounts, {"id": call.me.id}, **login)
-    return tokens.open_session(
-        call.db, models.Person(id=call.me.id, name=login["name"]), call.token
-    )
+    return tokens.open_session(call.db, person(existing(call.db, call.me.id)), call.token)
 
 
 def _new_login(call: RouteCall, wanted: models.Registration) -> dict[str, str]:
@@ -43,6 +41,7 @@ def _new_login(call: RouteCall, wanted: models.Registration) -> dict[str, str]:
     limits = attempts.on_new("accounts", call.host)
     call.service.database.write(lambda db: attempts.spend(db, limits))
     password = logins.hashed(wanted.password)
+    display_names.reserve(call.db, folded, call.player.id if call.player else None)
     if call.db.get(accounts, folded=folded):
         raise Problem(409, "name_taken", "that name is taken")
     return {"name": name, "folded": folded, "password": password}
@@ -81,6 +80,14 @@ def change_password(call: RouteCall, change: models.PasswordChange) -> None:
     logins.check_password(call, account.name, change.password)
     call.db.change(accounts, {"id": account.id}, password=password)
     log_out_elsewhere(call)
+
+
+@route("PUT /account/display-name", Who.PLAYER)
+def set_display_name(call: RouteCall, wanted: models.DisplayName) -> models.Person:
+    """A guest can have one too. It cannot be the login name of another account."""
+    attempts.spend(call.db, attempts.on_display_names(call.me.id))
+    display_names.change(call.db, call.me.id, wanted.display_name)
+    return person(existing(call.db, call.me.id))
 
 
 @route("GET /account", Who.PLAYER)

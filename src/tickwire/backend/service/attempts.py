@@ -1,4 +1,4 @@
-"""Limits on guessing and on making accounts. All instances share them."""
+"""Limits on guessing, on making accounts and on contacting others. All instances share them."""
 
 import hashlib
 import math
@@ -50,6 +50,24 @@ def on_invitations(sender: str, invited: Sequence[str]) -> list[Limit]:
     return [
         Limit("invitations to that player", f"{sender} {id}", 20, 3600) for id in sorted(invited)
     ]
+
+
+def on_friend_requests(sender: str, recipient: str) -> list[Limit]:
+    return [
+        Limit("friend requests", sender, 100, 3600),
+        Limit("friend requests to that player", f"{sender} {recipient}", 5, 3600),
+    ]
+
+
+def on_messages(sender: str) -> list[Limit]:
+    return [
+        Limit("messages", sender, 30, 60),
+        Limit("messages in one day", sender, 2000, 24 * 3600),
+    ]
+
+
+def on_display_names(account: str) -> list[Limit]:
+    return [Limit("changes of display name", account, 10, 3600)]
 
 
 def spend(db: Transaction, limits: Sequence[Limit]) -> None:

@@ -9,7 +9,17 @@ from tickwire.backend.service.tables import attendance, servers
 
 
 def locate(db: Transaction, accounts: Iterable[str]) -> dict[str, Row]:
-    """For each of these accounts that is on a live server, its row of `attendance`, with `game`."""
-    query = select(attendance, servers.c.game).join(servers).where(servers.c.expires > db.now)
+    """For each of these accounts that is on a live server, its row of `attendance`.
+
+    The row also has the server's `game`, `queue` and `server_name`.
+    """
+    name = servers.c.heartbeat["name"].as_string().label("server_name")
+    query = select(attendance, servers.c.game, servers.c.queue, name).join(servers)
+    query = query.where(servers.c.expires > db.now)
     rows = db.all(query.where(attendance.c.account.in_(list(accounts))).order_by(servers.c.id))
     return {row.account: row for row in rows}
+
+
+def listed_room(db: Transaction, server: str, room: str) -> bool:
+    """Whether a room's name may be shown to those who are not in it. No room is listed."""
+    return False

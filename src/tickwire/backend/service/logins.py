@@ -22,17 +22,17 @@ _HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1
 _hashing = threading.BoundedSemaphore(4)
 
 
-def clean_name(text: str) -> str:
+def clean_name(text: str, field: str = "name") -> str:
     """Normalise a name by RFC 8266: in NFKC, with its spaces tidied and nothing invisible."""
     try:
         name = _NICKNAME.enforce(text.strip())
     except UnicodeError as error:
         why = getattr(error, "reason", "").rpartition("/")[2].replace("_", " ")
-        raise invalid(f"name: that cannot be a name ({why})") from None
+        raise invalid(f"{field}: that cannot be a name ({why})") from None
     if _BLANK_BRAILLE in name:
-        raise invalid("name: that cannot be a name (an invisible character)")
+        raise invalid(f"{field}: that cannot be a name (an invisible character)")
     if len(name) > MAX_NAME:
-        raise invalid(f"name: it can have at most {MAX_NAME} characters")
+        raise invalid(f"{field}: it can have at most {MAX_NAME} characters")
     return name
 
 

@@ -6,6 +6,7 @@ wait hold no thread and no connection. One query for all of them finds who has n
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -38,16 +39,39 @@ def latest(db: Transaction, accounts: Sequence[str]) -> dict[str, int]:
     return found
 
 
-def notify(db: Transaction, kind: str, told: Iterable[tuple[str, str]]) -> None:
-    """Add a notice for each account in `told`, which pairs it with the id of the subject."""
+def notify(
+    db: Transaction, kind: str, told: Iterable[tuple[str, str]], *, replacing: bool = False
+) -> None:
+    """Add a notice for each account in `told`, which pairs it with the id of the subject.
+
+    With `replacing`, it takes the place of any earlier one of the same kind and subject, so that
+    something frequent, such as chat, does not push out the account's other notices.
+    """
     subjects = dict(told)
     held = [id for ids in _batches(sorted(subjects)) for id in lock_accounts(db, ids)]
     last = latest(db, held)
     new = [{"account": id, "number": last[id] + 1, "subject": subjects[id]} for id in held]
+    if replacing:
+        for subject, alike in itertools.groupby(held, subjects.get):
+            for ids in _batches(list(alike)):
+                db.delete(notices, notices.c.account.in_(ids), kind=kind, subject=subject)
     db.run_each(notices.insert().values(kind=kind, at=db.now), new)
-    forgetting = notices.delete().filter_by(account=bindparam("who"), number=bindparam("old"))
-    old = [{"who": id, "old": last[id] + 1 - KEPT} for id in held if last[id] >= KEPT]
-    db.run_each(forgetting, old)
+    own = notices.alias()
+    numbers = select(own.c.number).filter_by(account=bindparam("who")).order_by(own.c.number.desc())
+    too_old = notices.c.number <= numbers.offset(KEPT).limit(1).scalar_subquery()
+    forgetting = notices.delete().filter_by(account=bindparam("who")).where(too_old)
+    db.run_each(forgetting, [{"who": id} for id in held if last[id] >= KEPT])
+
+
+def erase_subject(db: Transaction, subject: str, kind: str, told: Iterable[str]) -> None:
+    """Delete the notices about `subject`. Their owners and `told` get one of `kind`, with none.
+
+    An account's latest notice must never simply go, or the next would reuse its number, and a
+    client that had seen that number would miss it.
+    """
+    owners = db.values(select(notices.c.account).filter_by(subject=subject))
+    notify(db, kind, [(id, "") for id in (*owners, *told)], replacing=True)
+    db.delete(notices, subject=subject)
 
 
 class Waiters:

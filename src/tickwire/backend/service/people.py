@@ -9,7 +9,7 @@ from tickwire.backend.service.tables import accounts
 
 
 def person(account: Row) -> Person:
-    return Person(id=account.id, name=account.name)
+    return Person(id=account.id, name=account.name, display_name=account.display_name)
 
 
 def is_banned(account: Row, now: float) -> bool:

@@ -7,7 +7,18 @@ from typing import Any
 from sqlalchemy import Text
 
 from tickwire.backend.models import Confirmation
-from tickwire.backend.service import boards, groups, logins, queues, tables, turn_matches, wallets
+from tickwire.backend.service import (
+    boards,
+    chat,
+    friends,
+    groups,
+    invitations,
+    logins,
+    queues,
+    tables,
+    turn_matches,
+    wallets,
+)
 from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import lock_accounts
@@ -42,6 +53,8 @@ def export(call: RouteCall) -> RawJson:
     found["search"] = entry and shown(entry)
     kept = ("id", "queue", "teams", "rated", "created")
     found["matches"] = [{name: getattr(row, name) for name in kept} for row in _matches(db, me.id)]
+    for part in (friends, invitations, chat):
+        found |= part.exported(db, me.id)
     return RawJson(json.dumps(found | wallets.exported(db, me.id)))
 
 
@@ -69,6 +82,7 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     boards.erase(db, id)
     lock_accounts(db, [id])  # No invitation can now arrive after its matches are resigned.
     turn_matches.forget(db, call.service, id)
+    friends.forget(db, id)
     for match in _matches(db, id):
         teams = [[db.new_id() if each == id else each for each in team] for team in match.teams]
         db.change(tables.matches, {"id": match.id}, teams=teams)

@@ -119,5 +119,8 @@ class Ranking:
         return [ranks[row.sort] for row in rows]
 
     def _rows(self) -> Any:
-        name = select(accounts.c.name).where(accounts.c.id == scores.c.account).scalar_subquery()
-        return select(scores).filter_by(**self._which).add_columns(name.label("name"))
+        names = [
+            select(column).where(accounts.c.id == scores.c.account).label(column.name)
+            for column in accounts.c["name", "display_name"]
+        ]
+        return select(scores).filter_by(**self._which).add_columns(*names)
