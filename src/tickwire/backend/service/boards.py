@@ -61,7 +61,7 @@ class Season:
     def standings(self, rows: Sequence[Row]) -> models.Standings:
         found = [
             models.Score(
-                account=models.Person(id=row.account, name=row.name),
+                account=models.Person(id=row.account, name=row.name, display_name=row.display_name),
                 value=self.sign * row.sort,
                 rank=rank,
                 cursor=str(Cursor.of(row)),

@@ -32,7 +32,8 @@ def group_of(db: Transaction, account: str) -> Row | None:
 
 
 def members_of(db: Transaction, group: Row) -> Sequence[Row]:
-    query = select(accounts.c.id, accounts.c.name, members.c.ready, members.c.number).join(members)
+    person = accounts.c["id", "name", "display_name"]
+    query = select(*person, members.c.ready, members.c.number).join(members)
     return db.all(query.where(members.c.group_id == group.id).order_by(members.c.number))
 
 
