@@ -13,6 +13,7 @@ from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, invalid, missing
+from tickwire.backend.service.relations import IS_UNWANTED_SEAT, not_blocking
 from tickwire.backend.service.tables import accounts, turn_matches, turn_seats
 from tickwire.backend.service.turn_runner import LIVE, TurnRunner
 
@@ -69,7 +70,7 @@ def new_turn_match(call: RouteCall, wanted: NewTurnMatch) -> TurnMatch:
         empty = turn_seats.insert().values(match_id=id, joined=False, resigned=False, since=0)
         seats = [None, *seated[1:], *[None] * (players - len(seated))]
         db.run_each(empty, [{"seat": at, "account": each} for at, each in enumerate(seats)])
-        notify(db, "invited", [(account, id) for account in wanted.invited])
+        notify(db, "invited", [(account, id) for account in not_blocking(db, me, wanted.invited)])
         runner = TurnRunner(db, call.service, id)
     runner.join(next(seat.seat for seat in runner.seats if seat.account is None), me)
     return runner.shown(me)
@@ -93,7 +94,7 @@ def list_turn_matches(call: RouteCall) -> list[TurnMatch]:
     """All that you are in; then the latest invitations, and the latest that have ended."""
     db, me, ids = call.db, call.me.id, []
     for where in ((_IS_LIVE, turn_seats.c.joined), (_IS_LIVE, ~turn_seats.c.joined), (~_IS_LIVE,)):
-        latest = _ids_of(me, *where).order_by(turn_matches.c.updated.desc())
+        latest = _ids_of(me, ~IS_UNWANTED_SEAT, *where).order_by(turn_matches.c.updated.desc())
         ids += db.values(latest.limit(MAX_LIVE))
     return [TurnRunner(db, call.service, id, locks=False).shown(me, with_view=False) for id in ids]
 

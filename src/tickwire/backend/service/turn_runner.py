@@ -12,6 +12,7 @@ from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import people
 from tickwire.backend.service.problems import Problem, missing, or_404
+from tickwire.backend.service.relations import unwanted_by
 from tickwire.backend.service.tables import turn_matches, turn_seats
 from tickwire.game.events import Refused
 from tickwire.game.logs import log
@@ -190,5 +191,8 @@ class TurnRunner:
         self._db.change(turn_seats, {"match_id": self._id, "seat": seat}, **values)
 
     def _tell(self, kind: str, seats: list[int]) -> None:
-        accounts = [self.seats[seat].account for seat in seats]
+        blocking = [] if self.match.state else unwanted_by(self._db, self._id)
+        accounts = [
+            self.seats[at].account for at in seats if self.seats[at].account not in blocking
+        ]
         notify(self._db, kind, [(account, self._id) for account in accounts if account])
