@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Table, select
 
-from tickwire.backend.service import groups, places, server_list, tables
+from tickwire.backend.service import friend_tasks, groups, places, server_list, tables
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.tables import matches, settings, turn_matches, turn_seats
@@ -32,6 +32,7 @@ def run(service: Service) -> None:
     _expire(database, tables.groups, _close_groups)
     for table in _SHORT_LIVED:
         _expire(database, table)
+    friend_tasks.run(database)
     for id in database.read(partial(_overdue, service)):
         database.write(partial(_enforce_deadlines, service, id))
 
