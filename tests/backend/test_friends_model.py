@@ -80,7 +80,9 @@ def test_each_account_sees_what_the_model_does(site, seed):
     ids, met = [each.id for each in players], set()
     for step in range(90):
         site.ahead += 3600  # This keeps within the rate limits.
-        actor, other = rng.sample(players, 2)
+        if step % 6 == 0:  # Staying with one pair for a while reaches the deeper states.
+            pair = rng.sample(players, 2)
+        actor, other = rng.sample(pair, 2)
         (action,) = rng.choices(list(LINES), [6, 2, 2, 4, 2])
         is_online = rng.random() < 0.6
         put_online(site, other.id, 1e6 if is_online else 0)
