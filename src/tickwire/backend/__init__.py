@@ -8,6 +8,7 @@ from tickwire.backend.player_client import Backend
 from tickwire.backend.request_thread import BackendError, Call
 from tickwire.backend.rules import Rules
 from tickwire.backend.server_client import ServerBackend
+from tickwire.backend.wallet_models import RecordWrite
 
 __all__ = [
     "Agent",
@@ -18,6 +19,7 @@ __all__ = [
     "Content",
     "Online",
     "Queue",
+    "RecordWrite",
     "Rules",
     "ServerBackend",
     "UpdateError",

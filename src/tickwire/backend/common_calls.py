@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from tickwire.backend.models import Person, Record, RecordInfo, Score, Standings
 from tickwire.backend.request_thread import BackendError, Call, RequestThread
+from tickwire.backend.wallet_models import LedgerEntry
 from tickwire.game.closeable import Closeable
 
 
@@ -78,6 +79,14 @@ class CommonCalls(Closeable):
     async def _delete(self, whose: str, key: str, etag: str | None) -> None:
         line = f"DELETE {whose}/storage/{segment(key)}"
         await self._requests.send(line, headers=_if_match(etag))
+
+    def _ledger(
+        self, whose: str, count: int, before: LedgerEntry | int | None
+    ) -> Call[list[LedgerEntry]]:
+        if not isinstance(before, LedgerEntry | int | None):
+            raise TypeError(f"a page begins at one of the entries of another, not at {before!r}")
+        number = before.number if isinstance(before, LedgerEntry) else before
+        return self._ask(list[LedgerEntry], f"GET {whose}/ledger", count=count, before=number)
 
     def close(self) -> None:
         """Waits up to ten seconds for the calls that have been made. Also run at exit."""

@@ -10,10 +10,13 @@ from tickwire.backend import models
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
 from tickwire.backend.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
+from tickwire.backend.wallet_models import Balances, LedgerEntry, RecordWrite, Write, WriteReceipt
 from tickwire.net.address import WRAPPING
 
 Scores = Mapping[str, Mapping[str, int]]
 """By board, and then by the id of an account."""
+Amounts = Mapping[str, Mapping[str, int]]
+"""By the id of an account, and then by currency."""
 
 
 def line_to_declare(what: models.Board | Queue) -> str:
@@ -21,7 +24,7 @@ def line_to_declare(what: models.Board | Queue) -> str:
 
 
 class ServerBackend(CommonCalls):
-    """A game server's client of a backend: results, scores, saves for players, and bans."""
+    """A game server's client of a backend: results, scores, wallets, players' saves, and bans."""
 
     def __init__(
         self,
@@ -78,6 +81,34 @@ class ServerBackend(CommonCalls):
 
     def delete_for(self, account: str, key: str, *, etag: str) -> Call[None]:
         return self._submit(lambda: self._delete(f"/accounts/{segment(account)}", key, etag))
+
+    def wallet(self, account: str) -> Call[Balances]:
+        """An account's balances, by currency. One that it has never had is left out."""
+        return self._ask(Balances, f"GET /accounts/{segment(account)}/wallet")
+
+    def ledger(
+        self, account: str, count: int = 50, *, before: LedgerEntry | int | None = None
+    ) -> Call[list[LedgerEntry]]:
+        """The changes to a wallet, the newest first. `before` is the last entry of a page."""
+        return self._ledger(f"/accounts/{segment(account)}", count, before)
+
+    def write(
+        self,
+        id: str,
+        *,
+        wallets: Amounts | None = None,
+        records: Sequence[RecordWrite] = (),
+        reason: str = "",
+        floor: int = 0,
+    ) -> Call[WriteReceipt]:
+        """Add to wallets or take from them, and save or delete records: all of it, or none.
+
+        It takes effect once for each `id`, and a repeat gives the first answer. It fails with
+        "insufficient_funds" if it would take a balance below `floor`.
+        """
+        changes = {"wallets": wallets or {}, "records": records}
+        write = Write.model_validate({"id": id, "reason": reason, "floor": floor, **changes})
+        return self._ask(WriteReceipt, "POST /writes", write)
 
     def ban(
         self,

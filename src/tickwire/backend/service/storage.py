@@ -71,19 +71,9 @@ def save_for(
     """Save a record for an account, under a key that begins with server/."""
     if not call.body:
         raise invalid("body: give the value, as JSON")
-    old, size = _to_change(call, account, key, if_match), len(call.body.encode())
-    others = [
-        record.size
-        for record in _held(call, account)
-        if record.key != key and record.key.startswith(SERVER_KEYS) == key.startswith(SERVER_KEYS)
-    ]
-    if len(others) >= MAX_RECORDS or sum(others) + size > MAX_TOTAL_BYTES:
-        words = f"an account has room for {MAX_RECORDS} records and {MAX_TOTAL_BYTES >> 20} MiB"
-        raise Problem(413, "quota", words)
-    etag = call.headers["ETag"] = f'"{call.db.random.randbytes(12).hex()}"'
-    public = bool(old and old.public) if public is None else public
-    record = RecordInfo(key=key, etag=etag, public=public, size=size, updated=call.db.now)
-    call.db.put(records, account=account, value=call.body, **record.model_dump())
+    record = put(call, account, key, call.body, public, if_match)
+    check_quota(call, account)
+    call.headers["ETag"] = record.etag
     return record
 
 
@@ -91,6 +81,27 @@ def save_for(
 def delete_for(call: RouteCall, account: Id, key: Key, if_match: IfMatch = None) -> None:
     or_404(_to_change(call, account, key, if_match), f"record {key!r}")
     call.db.delete(records, account=account, key=key)
+
+
+def put(
+    call: RouteCall, account: str, key: str, text: str, public: bool | None, if_match: str | None
+) -> RecordInfo:
+    """Store JSON as a record, if the caller may. Call `check_quota` before the transaction ends."""
+    old, db = _to_change(call, account, key, if_match), call.db
+    etag = f'"{db.random.randbytes(12).hex()}"'
+    public = bool(old and old.public) if public is None else public
+    record = RecordInfo(key=key, etag=etag, public=public, size=len(text.encode()), updated=db.now)
+    db.put(records, account=account, value=text, **record.model_dump())
+    return record
+
+
+def check_quota(call: RouteCall, account: str) -> None:
+    """Refuse the call if the records that its caller may write no longer fit in this account."""
+    is_server = bool(call.server)
+    sizes = [r.size for r in _held(call, account) if r.key.startswith(SERVER_KEYS) == is_server]
+    if len(sizes) > MAX_RECORDS or sum(sizes) > MAX_TOTAL_BYTES:
+        words = f"an account has room for {MAX_RECORDS} records and {MAX_TOTAL_BYTES >> 20} MiB"
+        raise Problem(413, "quota", words)
 
 
 def _held(call: RouteCall, account: str) -> list[RecordInfo]:
