@@ -72,4 +72,5 @@ def delete_account(call: RouteCall, confirmation: Confirmation | None = None) ->
     for match in _matches(db, id):
         teams = [[db.new_id() if each == id else each for each in team] for team in match.teams]
         db.change(tables.matches, {"id": match.id}, teams=teams)
+    wallets.forget(db, id)
     db.delete(tables.accounts, id=id)
