@@ -1,6 +1,5 @@
 """Leaderboards and statistics, with their seasons."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Query
@@ -8,12 +7,12 @@ from fastapi import Query
 from tickwire.backend import models
 from tickwire.backend.service import tables
 from tickwire.backend.service.calls import RouteCall, Routes, Who
-from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.people import existing
-from tickwire.backend.service.problems import Problem, forbidden, invalid, missing, or_404
+from tickwire.backend.service.problems import forbidden, invalid, or_404
 from tickwire.backend.service.ranking import CURSOR, Cursor, Ranking
+from tickwire.backend.service.seasons import Season, declare
 from tickwire.backend.service.tables import boards, scores
-from tickwire.backend.service.tokens import DAY
 
 route = Routes("leaderboards")
 
@@ -26,57 +25,6 @@ PageEdge = Annotated[
         description="The `cursor` of a score, or an account's id for wherever that is now.",
     ),
 ]
-
-
-class Season:
-    """One season of a leaderboard, with the board's rules applied to its scores."""
-
-    def __init__(self, db: Transaction, name: str, number: int | None = None) -> None:
-        """With no `number`, this is the present season."""
-        row = or_404(db.get(boards, name=name), f"board {name}. A game server declares it")
-        self.board = models.Board(**row.rules)
-        length = (self.board.season_days or 0) * DAY
-        passed = int(max(db.now - row.since, 0) // length) if length else 0
-        self.present: int = row.season + passed
-        self.number = number or self.present
-        if self.number > self.present:
-            raise missing(f"season {number} of {name} yet")
-        is_timed = length and self.number == self.present
-        self.ends = row.since + (passed + 1) * length if is_timed else None
-        self.ranking = Ranking(db, name, self.number)
-        self.sign = 1 if self.board.lowest_first else -1
-
-    @classmethod
-    def locked(cls, db: Transaction, name: str) -> "Season":
-        db.lock("board", name)
-        return cls(db, name)
-
-    def submit(self, account: str, value: int) -> None:
-        sort, old = self.sign * value, self.ranking.of(account)
-        if old and self.board.keep != "latest":
-            sort = min(sort, old.sort) if self.board.keep == "best" else sort + old.sort
-        # To refuse a sum that is too large would let one player void a whole result.
-        self.ranking.set(account, min(max(sort, -models.LARGEST_NUMBER), models.LARGEST_NUMBER))
-
-    def standings(self, rows: Sequence[Row]) -> models.Standings:
-        found = [
-            models.Score(
-                account=models.Person(id=row.account, name=row.name),
-                value=self.sign * row.sort,
-                rank=rank,
-                cursor=str(Cursor.of(row)),
-            )
-            for row, rank in zip(rows, self.ranking.ranks(rows), strict=True)
-        ]
-        return models.Standings(
-            season=self.number, ends=self.ends, players=self.ranking.size(), scores=found
-        )
-
-    def around(self, account: str, radius: int) -> models.Standings:
-        if (own := self.ranking.of(account)) is None:
-            return self.standings([])
-        ranking = self.ranking
-        return self.standings([*ranking.before(own, radius), own, *ranking.after(own, radius)])
 
 
 def scores_of(db: Transaction, account: str) -> list[dict[str, Any]]:
@@ -96,19 +44,7 @@ def erase(db: Transaction, account: str) -> None:
 @route("PUT /boards", Who.SERVER)
 def declare_board(call: RouteCall, board: models.Board) -> None:
     """Make a board, or change it. `keep` and `lowest_first` are fixed once it has scores."""
-    db = call.db
-    db.lock("board", board.name)
-    season, since = 1, db.now // DAY * DAY
-    if row := db.get(boards, name=board.name):
-        old = Season(db, board.name)
-        changed = (old.board.keep, old.board.lowest_first) != (board.keep, board.lowest_first)
-        if changed and db.first(scores.select().filter_by(board=board.name).limit(1)):
-            raise Problem(
-                409, "conflict", f"{board.name} has scores of another kind: use a new name"
-            )
-        same = old.board.season_days == board.season_days
-        season, since = (row.season, row.since) if same else (old.present, since)
-    db.put(boards, name=board.name, rules=board.model_dump(), season=season, since=since)
+    declare(call.db, board)
 
 
 @route("GET /boards", READERS)
@@ -185,7 +121,7 @@ def statistics(call: RouteCall, account: models.Id) -> models.Statistics:
     """Another player is shown only what is on listed boards."""
     db, own = call.db, bool(call.server or call.me.id == account)
     found = {}
-    for name in {row.board for row in db.find(scores, account=existing(db, account).id)}:
+    for name in sorted({row.board for row in db.find(scores, account=existing(db, account).id)}):
         season = Season(db, name)
         if (own or season.board.listed) and (row := season.ranking.of(account)):
             found[name] = season.sign * row.sort

@@ -18,9 +18,9 @@ import sqlalchemy as sql
 from tickwire.backend.match_models import Queue
 from tickwire.backend.models import Board
 from tickwire.backend.service import rounds, tables
-from tickwire.backend.service.boards import Season
 from tickwire.backend.service.database import Database, Transaction, make_engine, sqlite_url
 from tickwire.backend.service.ranking import Ranking, nodes_of
+from tickwire.backend.service.seasons import Season
 
 _BATCH, _QUERIES, _ROUNDS = 20_000, 300, 5
 _REGIONS = ("america", "asia", "europe")
