@@ -5,7 +5,6 @@ import concurrent.futures.thread  # Calls need it at exit, when it is too late t
 import contextlib
 import functools
 import random
-import secrets
 import socket
 import ssl
 import threading
@@ -29,7 +28,8 @@ Body = BaseModel | dict[str, str] | None
 
 _TIMEOUT = _CLOSING = 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
-_TRY_AGAIN = (408, 502, 503, 504)
+_TRY_AGAIN = (0, 408, 502, 503, 504)
+_UNANSWERED = ("unreachable", "unavailable")
 
 
 class BackendError(Exception):
@@ -69,9 +69,34 @@ class Call(Generic[T]):
         self._on_taken.append(taker)
         return self
 
-    def __await__(self) -> Generator[Any, None, T]:
+    def log_failure(self, subject: str) -> Self:
+        """Log a failure as soon as it happens, even if the caller looks at it too."""
+
+        def note(future: concurrent.futures.Future[T]) -> None:
+            if (error := future.exception()) is not None:
+                code = getattr(error, "error", type(error).__name__)
+                # If no answer came, the backend may have done the work all the same.
+                fate = "was refused" if code not in _UNANSWERED else "may be lost"
+                log.error("%s %s (%s): %s", subject, fate, code, error)
+
         self._failure_logger.is_seen = True
-        yield from asyncio.shield(asyncio.wrap_future(self._future)).__await__()
+        self._future.add_done_callback(note)
+        return self
+
+    def __await__(self) -> Generator[Any, None, T]:
+        """Any event loop may await a call. Cancelling the task that waits leaves the call running.
+
+        A failure that comes after that is one that nobody has looked at, and so is logged.
+        """
+        if not self.done:
+            loop, finished = asyncio.get_running_loop(), asyncio.Event()
+
+            def wake(_: object) -> None:
+                with contextlib.suppress(RuntimeError):  # that loop has been closed
+                    loop.call_soon_threadsafe(finished.set)
+
+            self._future.add_done_callback(wake)
+            yield from finished.wait().__await__()
         return self.result()
 
 
@@ -105,6 +130,21 @@ def http_options(url: httpx.URL, tls: ssl.SSLContext | None) -> dict[str, Any]:
         "trust_env": not is_this_machine(url.host),
         "timeout": _TIMEOUT,
     }
+
+
+def _is_passing(error: BackendError) -> bool:
+    """Whether a call that failed like this is worth trying again.
+
+    That includes the rate limit of the backend or of a proxy, but not a limit on guessing.
+    """
+    is_limited = error.status == 429 and error.error in ("rate_limited", "unreachable")
+    return is_limited or error.status in _TRY_AGAIN
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """The seconds for which a rate limit asks the caller to wait, or else 0."""
+    text = response.headers.get("Retry-After", "")
+    return float(text) if response.status_code == 429 and text.isdecimal() else 0.0
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
@@ -216,7 +256,8 @@ class RequestThread:
     ) -> httpx.Response:
         method, path = line.split()
         params = {name: value for name, value in (query or {}).items() if value is not None}
-        sent = {"Idempotency-Key": secrets.token_urlsafe(24), "Content-Type": "application/json"}
+        key = self.random.randbytes(24).hex()
+        sent = {"Idempotency-Key": key, "Content-Type": "application/json"}
         sent |= {"Authorization": f"Bearer {self.token}"} if self.token else {}
         sent |= headers or {}
         http, timeout = self._connect(), _TIMEOUT + params.get("wait", 0)
@@ -225,17 +266,19 @@ class RequestThread:
         )
         pause, give_up_at = _FIRST_PAUSE, None
         while True:
+            asked_wait = 0.0
             try:
                 if (response := await http.send(request)).is_success:
                     return response
-                error = self._error(response)
+                error, asked_wait = self._error(response), _retry_after(response)
             except httpx.HTTPError as failure:
                 why = str(failure) or type(failure).__name__
                 error = BackendError(0, "unreachable", f"cannot reach {self.name}: {why}")
             give_up_at = give_up_at or self._loop.time() + self._patience
-            if error.status not in (0, *_TRY_AGAIN) or self._loop.time() >= give_up_at:
+            left = give_up_at - self._loop.time()
+            if not _is_passing(error) or asked_wait >= left:
                 raise error
-            await asyncio.sleep(min(pause * random.uniform(0.5, 1), give_up_at - self._loop.time()))
+            await asyncio.sleep(min(asked_wait + pause * self.random.uniform(0.5, 1), left))
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _error(self, response: httpx.Response) -> BackendError:

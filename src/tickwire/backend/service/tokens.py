@@ -1,10 +1,11 @@
 """Bearer tokens, of players and of game servers. Only their hashes are stored."""
 
+import base64
 import hashlib
 import itertools
 import math
-import secrets
 from pathlib import Path
+from random import Random
 
 from tickwire.backend.models import LoginSession, Person
 from tickwire.backend.service.database import Database, Row, Transaction
@@ -31,9 +32,13 @@ def unknown(why: str = "the token is wrong, has expired or has been revoked") ->
     return Problem(401, "unauthorized", why, {"WWW-Authenticate": "Bearer"})
 
 
+def _new_token(prefix: str, source: Random) -> str:
+    return prefix + base64.urlsafe_b64encode(source.randbytes(32)).rstrip(b"=").decode()
+
+
 def open_session(db: Transaction, account: Person, token: str | None = None) -> LoginSession:
     """Make a session, or with a `token` renew that one."""
-    token = token or PLAYER_PREFIX + secrets.token_urlsafe(32)
+    token = token or _new_token(PLAYER_PREFIX, db.random)
     expires = db.now + (NAMED_LIFE if account.name else GUEST_LIFE)
     db.put(sessions, digest=digest(token), account=account.id, expires=expires)
     for old in db.find(sessions, sessions.c.expires.desc(), account=account.id)[MAX_SESSIONS:]:
@@ -55,12 +60,8 @@ def check_ban(account: Row, now: float) -> None:
         raise Problem(403, "banned", ban_notice(account.ban_reason, seconds))
 
 
-def _server_token() -> str:
-    return SERVER_PREFIX + secrets.token_urlsafe(32)
-
-
 def new_credential(db: Transaction, name: str, *, trusted: bool) -> str:
-    token = _server_token()
+    token = _new_token(SERVER_PREFIX, db.random)
     db.insert(credentials, name=name, digest=digest(token), trusted=trusted)
     return token
 
@@ -71,7 +72,7 @@ def write_first_credential(database: Database, file: Path) -> None:
     The file is written before the database has the token, and renamed after. So a full disk can
     leave neither a file whose token is unknown, nor a token that is in no file.
     """
-    token = _server_token()
+    token = _new_token(SERVER_PREFIX, database.random)
 
     def is_due(db: Transaction) -> bool:
         return is_vacant(file) and (file.exists() or not db.get(settings, name=_FIRST_CREDENTIAL))
