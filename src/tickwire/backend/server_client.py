@@ -1,7 +1,6 @@
 """`ServerBackend`: a game server's client. No method blocks; each returns a `Call`."""
 
 import re
-import secrets
 import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from tickwire.backend import models
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
 from tickwire.backend.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
+from tickwire.backend.result_models import MatchResult, Receipt
 from tickwire.backend.wallet_models import Balances, LedgerEntry, RecordWrite, Write, WriteReceipt
 from tickwire.net.address import WRAPPING
 
@@ -48,13 +48,28 @@ class ServerBackend(CommonCalls):
         return self._ask(None, line_to_declare(what), what)
 
     def report(
-        self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None
-    ) -> Call[models.Receipt]:
-        """`match` is that of the players' tickets, or None. `ranks` has each team's place."""
-        result = models.MatchResult.model_validate({"ranks": ranks, "scores": scores or {}})
-        return self._ask(
-            models.Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result
-        )
+        self,
+        match: str | None,
+        *,
+        ranks: Sequence[int] | None = None,
+        scores: Scores | None = None,
+        rewards: Amounts | None = None,
+    ) -> Call[Receipt]:
+        """`match` is that of the players' tickets, or None. `ranks` has each team's place.
+
+        Whatever does not count is logged with the reason, whether or not you look at the receipt.
+        """
+        given = {"ranks": ranks, "scores": scores or {}, "rewards": rewards or {}}
+        result = MatchResult.model_validate(given)
+        id = match or self._requests.random.randbytes(16).hex()
+        line = f"PUT /results/{segment(id)}"
+
+        async def work() -> Receipt:
+            receipt = await self._fetch(Receipt, line, result)
+            receipt.log_shortfall(id)
+            return receipt
+
+        return self._submit(work).log_failure(f"the result of match {id}")
 
     def submit(self, board: str, account: str, value: int) -> Call[models.Score]:
         score = models.Submission(account=account, value=value)

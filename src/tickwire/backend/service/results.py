@@ -1,23 +1,44 @@
-"""The result of a match: its scores and ratings all count, and count once."""
+"""The result of a match: its ratings, scores and rewards all count, and count once.
 
-import hashlib
+What players have earned does not depend on the state of the match's row. A match that the backend
+has given up, because its server was cut off or its players had left, still counts in full. One
+whose row has been deleted cannot be rated, but its scores and rewards count.
+
+Whatever does not count is logged, with one of the codes of `result_models.REASONS`.
+"""
+
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from openskill.models import PlackettLuce, PlackettLuceRating
 
-from tickwire.backend.models import Label, MatchResult, Receipt
-from tickwire.backend.service.boards import Season
+from tickwire.backend.models import Label
+from tickwire.backend.result_models import MatchResult, Receipt
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import people
 from tickwire.backend.service.places import MATCHMAKING, close_matches
 from tickwire.backend.service.problems import Problem, forbidden, invalid
+from tickwire.backend.service.seasons import Season
 from tickwire.backend.service.tables import matches, ratings, results
+from tickwire.backend.service.tokens import digest
+from tickwire.backend.service.wallets import Posting
+from tickwire.game.logs import log
 
 route = Routes("leaderboards")
 
+REWARD_REASON = "match"
+"""The `reason` of a reward in the ledger."""
 _MODEL = PlackettLuce()
+
+
+class Ranked(NamedTuple):
+    """The teams of a match, with the place of each, and the queue or game that rates them."""
+
+    queue: str
+    teams: Sequence[Sequence[str]]
+    ranks: Sequence[int]
 
 
 def ratings_of(
@@ -35,41 +56,112 @@ def report(call: RouteCall, match: Label, result: MatchResult) -> Receipt:
 
     An account that has been deleted or banned gets nothing, and the others still count.
     """
-    db = call.db
-    db.lock("result", match)
-    made, named = db.get(matches, id=match), {id for each in result.scores.values() for id in each}
-    if made and call.server and made.credential != call.server.name:
+    server = call.server  # This is outside the `try`, so that a stranger cannot fill the log.
+    assert server
+    try:
+        receipt = _record(call.db, server.name, match, result)
+    except Problem as problem:
+        log.warning("the result of match %s was refused (%s): %s", match, problem.error, problem)
+        raise
+    receipt.log_shortfall(match)
+    return receipt
+
+
+def _record(db: Transaction, credential: str, id: str, result: MatchResult) -> Receipt:
+    db.lock("result", id)
+    match, posting = db.get(matches, id=id), Posting(db, "result", id, REWARD_REASON)
+    if match and match.credential != credential:
         raise forbidden("that match was given to a server with another credential")
-    digest = hashlib.sha256(json.dumps(result.model_dump(), sort_keys=True).encode()).hexdigest()
-    if earlier := db.get(results, id=match):
-        if earlier.digest != digest:
+    # Empty rewards are left out, since the digests in a database may be older than rewards.
+    fields = result.model_dump(exclude=None if result.rewards else {"rewards"})
+    content = digest(json.dumps(fields, sort_keys=True))
+    if earlier := db.first(results.select().where(results.c.id.in_([id, posting.key]))):
+        if earlier.digest != content:
             raise Problem(409, "conflict", "that match has another result already")
-        return Receipt(counted=False)
-    players = {id for team in made.teams for id in team} if made else named
-    if outsiders := people(db, named - players):
-        raise invalid(f"scores: {min(outsiders)} was not in that match")
-    if result.ranks is not None and not (made and len(result.ranks) == len(made.teams)):
-        raise invalid("ranks: give one for each team of a match that the matchmaker made")
-    for id in sorted(players):
-        db.lock("account", id)
-    present = people(db, players, unbanned=True)
-    db.insert(results, id=match, digest=digest)
-    if made:
+        return Receipt(counted=False, reason="repeated", balances=posting.balances())
+    # An id that a game has made up is stored as a hash, since it may have an account's id in it.
+    db.insert(results, id=id if match else posting.key, digest=content)
+    named = {*result.rewards, *(account for each in result.scores.values() for account in each)}
+    posting.lock(locked := named | _players(match))
+    if match:
         db.lock(MATCHMAKING)
-        close_matches(db, matches.c.id == match)
-        if result.ranks and made.rated and len(made.teams) > 1:
-            _rate(db, made, result.ranks, present)
-    for board, values in sorted(result.scores.items()):
+        match = db.get(matches, id=id)  # Its teams may have changed before the lock was taken.
+    if newcomers := _players(match) - locked:
+        posting.lock(newcomers)
+    if match:
+        _check(db, match, result, named)
+        close_matches(db, matches.c.id == id)
+    ranked, reason = None, None if result.ranks is None else _why_unrated(match)
+    if match and result.ranks and not reason:
+        ranked = Ranked(match.queue, match.teams, result.ranks)
+    receipt = settle(db, posting, ranked, result.scores, result.rewards)
+    return receipt.model_copy(update={"reason": reason}) if reason else receipt
+
+
+def _players(match: Row | None) -> set[str]:
+    """The accounts to which the result of this match may give something."""
+    return {id for team in match.teams for id in team} if match else set()
+
+
+def _check(db: Transaction, match: Row, result: MatchResult, named: set[str]) -> None:
+    if outsiders := people(db, named - _players(match)):
+        field = "rewards" if min(outsiders) in result.rewards else "scores"
+        raise invalid(f"{field}: {min(outsiders)} was not in that match")
+    if result.ranks is not None and len(result.ranks) != len(match.teams):
+        raise invalid(f"ranks: give one for each of that match's {len(match.teams)} teams")
+
+
+def _why_unrated(match: Row | None) -> str | None:
+    """The reason why a match's ranks cannot change ratings, if there is one."""
+    if match is None:
+        return "unknown_match"
+    if not match.rated:
+        return "private"
+    return None
+
+
+def settle(
+    db: Transaction,
+    posting: Posting,
+    ranked: Ranked | None,
+    scores: Mapping[str, Mapping[str, int]],
+    rewards: Mapping[str, Mapping[str, int]],
+    *,
+    leaving: str | None = None,
+) -> Receipt:
+    """Change ratings, submit scores and pay rewards. The caller has locked all their accounts.
+
+    `leaving` is an account that this transaction is about to delete.
+    """
+    reason = None
+    if ranked and sum(map(bool, ranked.teams)) < 2:
+        ranked, reason = None, "too_few_teams"
+    named = {*rewards, *(id for each in scores.values() for id in each)}
+    named.update(id for team in (ranked.teams if ranked else ()) for id in team)
+    known = people(db, named - {leaving} if leaving else named)
+    present = people(db, known, unbanned=True).keys()
+    skipped = {id: "banned" if id in known else "deleted" for id in sorted(named - present)}
+    if ranked:
+        _rate(db, ranked, set(present))
+    for board, values in sorted(scores.items()):
         season = Season.locked(db, board)
         for id in sorted(values.keys() & present):
             season.submit(id, values[id])
-    return Receipt(counted=True)
+    for id in sorted(rewards.keys() & present):
+        if not posting.pay(id, rewards[id]):
+            skipped[id] = "wallet_full"
+    balances = posting.balances() if rewards else {}
+    return Receipt(
+        counted=True, rated=bool(ranked), reason=reason, skipped=skipped, balances=balances
+    )
 
 
-def _rate(db: Transaction, match: Row, ranks: list[int], present: Iterable[str]) -> None:
-    old = ratings_of(db, match.queue, [id for team in match.teams for id in team])
-    teams = [[old[id] for id in team] for team in match.teams]
-    rated = _MODEL.rate(teams, ranks=[*map(float, ranks)])
-    new = {each.name: each for team in rated for each in team}
-    for id in present:
-        db.put(ratings, account=id, queue=match.queue, mu=new[id].mu, sigma=new[id].sigma)
+def _rate(db: Transaction, ranked: Ranked, present: set[str]) -> None:
+    """Rate the teams that have players. An account that is not `present` keeps its rating."""
+    old = ratings_of(db, ranked.queue, [id for team in ranked.teams for id in team])
+    teams = [[old[id] for id in team] for team in ranked.teams if team]
+    ranks = [float(rank) for rank, team in zip(ranked.ranks, ranked.teams, strict=True) if team]
+    for team in _MODEL.rate(teams, ranks=ranks):
+        for new in team:
+            if new.name in present:
+                db.put(ratings, account=new.name, queue=ranked.queue, mu=new.mu, sigma=new.sigma)
