@@ -140,21 +140,6 @@ class Standings(ResponseModel):
     scores: list[Score]
 
 
-class MatchResult(RequestModel):
-    ranks: Annotated[list[Count], Field(max_length=128)] | None = None
-    """Each team's place: the lowest has won, and equals have drawn. This changes the ratings."""
-    scores: Annotated[
-        dict[Label, Annotated[dict[Id, Value], Field(max_length=1024)]],
-        Field(max_length=32),
-    ] = {}
-    """By board, and then by account."""
-
-
-class Receipt(ResponseModel):
-    counted: bool
-    """False if it had been counted already."""
-
-
 class Statistics(ResponseModel):
     scores: dict[str, int]
     """By board, in its present season."""
