@@ -1,8 +1,11 @@
 """`Rules`: a turn-based game, as the backend runs it."""
 
 import abc
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, ClassVar
+
+from tickwire.backend.models import Board
 
 
 class Rules(abc.ABC):
@@ -20,6 +23,15 @@ class Rules(abc.ABC):
     turn_seconds: ClassVar[float] = 3 * 24 * 3600
     version: ClassVar[int] = 1
     """Raise it when the form of the state changes, and write `upgrade`."""
+    rated: ClassVar[bool] = False
+    """Whether a match's ranks change its players' ratings, which are kept under `name`."""
+    leaderboards: ClassVar[Sequence[Board]] = ()
+    """The boards that `scores_for` gives scores on. The backend declares them when it starts."""
+    count_invited: ClassVar[bool] = False
+    """Whether a match that was made by invitation gives ratings, scores and rewards too.
+
+    By default it does not, since friends could lose to each other on purpose.
+    """
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__.lower())
@@ -50,6 +62,17 @@ class Rules(abc.ABC):
         By default None, which ends the match with that seat last.
         """
         return None
+
+    def scores_for(self, state: Any, seat: int, ranks: list[int]) -> Mapping[str, int]:
+        """What a seat scores, by board, once the match has ended.
+
+        After a resignation or a missed deadline, `state` may be that of an unfinished game.
+        """
+        return {}
+
+    def rewards_for(self, state: Any, seat: int, ranks: list[int]) -> Mapping[str, int]:
+        """What a seat is paid, by currency, once the match has ended. See `scores_for`."""
+        return {}
 
     def upgrade(self, state: Any, version: int) -> Any:
         """Convert a state that was stored under an earlier `version`."""

@@ -2,7 +2,7 @@
 
 Its transaction begins when it first needs `call.db`, so slow work such as hashing a password can
 come before that and hold nobody up. Beginning it checks the caller, and nothing is answered until
-it has been committed.
+it has been committed. A request counts once against its caller's rate limit.
 """
 
 import contextlib
@@ -11,8 +11,7 @@ import hashlib
 import inspect
 import ipaddress
 import json
-import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Annotated, Any, Self, TypeVar
@@ -27,6 +26,7 @@ from tickwire.backend.service import tokens
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction, retry_on_conflict
 from tickwire.backend.service.problems import Problem, forbidden, invalid
+from tickwire.backend.service.rate_limits import RateLimiter
 from tickwire.backend.service.tables import replies
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,7 +82,7 @@ class IdempotentCall:
         return StoredReply(**reply)
 
     def keep(self, db: Transaction, reply: StoredReply) -> None:
-        nonce, text = secrets.token_bytes(_NONCE_BYTES), json.dumps([self._request, asdict(reply)])
+        nonce, text = db.random.randbytes(_NONCE_BYTES), json.dumps([self._request, asdict(reply)])
         sealed = nonce + self._cipher.encrypt(nonce, text.encode(), None)
         db.insert(replies, id=self.id, sealed=sealed, expires=db.now + REPLY_LIFE)
 
@@ -102,6 +102,9 @@ class RouteCall:
         self.token = token
         self.headers: dict[str, str] = {}
         """Headers to send with the reply."""
+        self.also_lock: Callable[[Transaction, str], Iterable[str]] = lambda db, me: ()
+        """Gives the other accounts that a player's call will lock. Set it before using `db`, so
+        that their locks and the player's own are taken in one order, and cannot deadlock."""
         self._request, self._who, self._once = request, who, once
         self._writes = request.method != "GET"
         self._exits = contextlib.ExitStack()
@@ -125,7 +128,8 @@ class RouteCall:
                 raise _Answered
         player, _ = self._caller = self.identify(db)
         if player and self._writes:
-            db.lock("account", player.id)
+            for account in sorted({player.id, *self.also_lock(db, player.id)}):
+                db.lock("account", account)
             self._caller = self.identify(db)
         return db
 
@@ -156,21 +160,45 @@ class RouteCall:
             return None, None
         if self.token.startswith(tokens.SERVER_PREFIX):
             server = tokens.credential_of(db, self.token)
+            if not server.trusted:
+                self._count(self.service.lister_limiter, server.name)
             if Who.LISTER in who or (Who.SERVER in who and server.trusted):
                 return None, server
             if Who.SERVER in who:
                 raise forbidden("this credential may only list servers")
             raise forbidden("this call is for players")
         player = tokens.account_of(db, self.token)
+        self._count(self.service.player_limiter, player.id)
         if Who.PLAYER not in who:
             raise forbidden("this call is for game servers")
         if Who.BANNED not in who:
             tokens.check_ban(player, db.now)
         return player, None
 
+    def _count(self, limiter: RateLimiter, caller: str) -> None:
+        """Count the request against a rate limit, once however often its caller is identified."""
+        if not self._request.scope.get("tickwire.counted"):
+            limiter.spend(caller)
+            self._request.scope["tickwire.counted"] = True
+
+    def _recall(self, db: Transaction) -> StoredReply | None:
+        """The reply to an earlier try of this write, if there was one.
+
+        The caller is checked here as well, so that one who is over the rate limit is refused
+        without waiting for a lock or holding one.
+        """
+        reply = self._once.recall(db) if self._once else None
+        try:
+            self.identify(db)
+        except Problem as problem:
+            # The first try may have ended the session, as deleting an account does.
+            if reply is None or problem.status_code == 429:
+                raise
+        return reply
+
     def answer(self, work: Callable[[Self], StoredReply]) -> StoredReply:
         once = self._once
-        if once and (reply := self.service.database.read(once.recall)):
+        if self._writes and (reply := self.service.database.read(self._recall)):
             return reply
         try:
             with self._exits:

@@ -14,7 +14,7 @@ from tickwire.backend.service.notices import notify
 from tickwire.backend.service.people import existing
 from tickwire.backend.service.problems import Problem, invalid, missing
 from tickwire.backend.service.tables import accounts, turn_matches, turn_seats
-from tickwire.backend.service.turn_runner import LIVE, TurnRunner
+from tickwire.backend.service.turn_runner import LIVE, TurnRunner, players_of
 
 route = Routes("turn-based matches")
 
@@ -31,12 +31,24 @@ def _ids_of(account: str, *where: Any) -> Any:
 def forget(db: Transaction, service: Service, account: str) -> None:
     """Resign its matches, and remove those that nobody else has."""
     for id in db.values(_ids_of(account, _IS_LIVE).order_by(turn_matches.c.id)):
-        runner = TurnRunner(db, service, id)
-        runner.resign(runner.seat_of(account).seat)
+        TurnRunner(db, service, id).forget(account)
     other = turn_seats.alias()
     shared = exists().where(other.c.match_id == turn_matches.c.id, other.c.account != account)
     own = db.values(_ids_of(account, ~shared))
     db.run_each(turn_matches.delete().filter_by(id=bindparam("own")), [{"own": id} for id in own])
+
+
+def opponents(db: Transaction, account: str) -> list[str]:
+    """The accounts whose locks `forget` needs."""
+    return [each for id in db.values(_ids_of(account, _IS_LIVE)) for each in players_of(db, id)]
+
+
+def _locked(call: RouteCall, match: str) -> TurnRunner:
+    """One of the caller's matches, with the locks of its players taken in order."""
+    call.also_lock = lambda db, me: players if me in (players := players_of(db, match)) else ()
+    if not call.db.get(turn_seats, match_id=match, account=call.me.id):
+        raise missing(f"match {match} of yours")
+    return TurnRunner(call.db, call.service, match)
 
 
 def _check_room(call: RouteCall) -> None:
@@ -105,7 +117,7 @@ def turn_match(call: RouteCall, match: Id) -> TurnMatch:
 
 @route("POST /turn-matches/{match}/join", Who.PLAYER)
 def accept(call: RouteCall, match: Id) -> TurnMatch:
-    runner = TurnRunner(call.db, call.service, match)
+    runner = _locked(call, match)
     if not (seat := runner.seat_of(call.me.id)).joined and runner.match.status == "waiting":
         _check_room(call)
         runner.join(seat.seat, call.me.id)
@@ -114,7 +126,7 @@ def accept(call: RouteCall, match: Id) -> TurnMatch:
 
 @route("POST /turn-matches/{match}/moves", Who.PLAYER)
 def move(call: RouteCall, match: Id, move: Move) -> TurnMatch:
-    runner = TurnRunner(call.db, call.service, match)
+    runner = _locked(call, match)
     runner.move(call.me.id, move.turn, move.move)
     return runner.shown(call.me.id)
 
@@ -122,5 +134,5 @@ def move(call: RouteCall, match: Id, move: Move) -> TurnMatch:
 @route("POST /turn-matches/{match}/resign", Who.PLAYER)
 def resign(call: RouteCall, match: Id) -> None:
     """Also declines an invitation, or leaves a match that has not begun."""
-    runner = TurnRunner(call.db, call.service, match)
+    runner = _locked(call, match)
     runner.resign(runner.seat_of(call.me.id).seat)

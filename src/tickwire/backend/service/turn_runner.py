@@ -1,12 +1,15 @@
 """One turn-based match: runs the user's rules on its stored state, and keeps the deadlines."""
 
 import json
-import random
 from collections.abc import Callable
 from typing import Any
 
+from sqlalchemy import select
+
 from tickwire.backend.match_models import TurnMatch, TurnSeat
+from tickwire.backend.result_models import Receipt
 from tickwire.backend.rules import Rules
+from tickwire.backend.service import turn_results
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import notify
@@ -19,8 +22,6 @@ from tickwire.net.game_lock import game_lock
 
 MAX_STATE_BYTES = 1 << 20
 LIVE = ("waiting", "playing")
-
-_random = random.SystemRandom()
 
 
 class _Step:
@@ -43,13 +44,25 @@ class _Step:
             json.dumps(rules.view(json.loads(self.text), seat), allow_nan=False)
 
 
+def players_of(db: Transaction, id: str) -> list[str]:
+    """The accounts in a match that is being played, in the order in which to lock them.
+
+    Any step may end the match, and its result needs their locks, which come before the match's.
+    """
+    seated = select(turn_seats.c.account).join(turn_matches).filter_by(id=id, status="playing")
+    return sorted(filter(None, db.values(seated)))
+
+
 class TurnRunner:
     """Applies joins, moves, resignations and deadlines to one turn-based match."""
 
     def __init__(self, db: Transaction, service: Service, id: str, *, locks: bool = True) -> None:
         if locks:
+            for account in players_of(db, id):
+                db.lock("account", account)
             db.lock("turns", id)
         self._db, self._service, self._id = db, service, id
+        self._leaving: str | None = None
         self._load()
 
     def _load(self) -> None:
@@ -105,7 +118,7 @@ class TurnRunner:
         self._change_seat(seat, account=account, joined=True)
         self._load()
         if all(each.joined for each in self.seats):
-            self._play(lambda rules: rules.start(len(self.seats), _random), None)
+            self._play(lambda rules: rules.start(len(self.seats), self._db.random), None)
 
     def move(self, account: str, turn: int, move: Any) -> None:
         seat = self.seat_of(account)
@@ -115,7 +128,8 @@ class TurnRunner:
         # Where several move at once, the others' moves do not make this one stale.
         if not seat.since <= turn <= self.match.turn:
             raise Problem(409, "stale", "the match has moved on since that view")
-        self._play(lambda rules: rules.move(self._state(), seat.seat, move, _random), seat.seat)
+        random = self._db.random
+        self._play(lambda rules: rules.move(self._state(), seat.seat, move, random), seat.seat)
 
     def _play(self, next_state: Callable[[Rules], Any], mover: int | None) -> None:
         step = self._ask(lambda rules: _Step(rules, next_state(rules), len(self.seats)))
@@ -128,6 +142,11 @@ class TurnRunner:
             self._change_seat(seat, resigned=True)
             self._load()
             self._forfeit(seat)
+
+    def forget(self, account: str) -> None:
+        """Resign for an account that is being deleted, to which the result must give nothing."""
+        self._leaving = account
+        self.resign(self.seat_of(account).seat)
 
     def _withdraw(self, seat: int) -> None:
         if self.match.open and sum(each.joined for each in self.seats) > 1:
@@ -149,7 +168,7 @@ class TurnRunner:
 
     def _forfeit(self, seat: int) -> None:
         def played_on(rules: Rules) -> _Step | None:
-            state = rules.forfeit(self._state(), seat, _random)
+            state = rules.forfeit(self._state(), seat, self._db.random)
             return None if state is None else _Step(rules, state, len(self.seats))
 
         try:
@@ -185,6 +204,11 @@ class TurnRunner:
             self._change_seat(seat.seat, deadline=None, rank=ranks and ranks[seat.seat])
         self._tell("ended", [seat.seat for seat in self.seats])
         self._load()
+        if ranks and self._has_rules:
+            match, seats = self.match, self.seats
+            turn_results.settle(self._db, self._rules, match, seats, self._state, self._leaving)
+        elif ranks:
+            Receipt(counted=False, reason="no_rules").log_shortfall(self._id)
 
     def _change_seat(self, seat: int, **values: Any) -> None:
         self._db.change(turn_seats, {"match_id": self._id, "seat": seat}, **values)

@@ -41,6 +41,16 @@ def backend(
     origin: serve_options.OriginOption = None,
     proxy: serve_options.ProxyOption = None,
     insecure: serve_options.InsecureFlag = False,
+    rate_limit: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=1_000_000,
+            help="The calls a second that each account may make, with a burst of ten times as "
+            "many. 0 turns the limit off.",
+            show_default="30",
+        ),
+    ] = None,
     codes: Annotated[bool, _of_codes(help="Give out join codes, and run their relay.")] = True,
     relay: Annotated[
         str | None,
@@ -60,7 +70,7 @@ def backend(
 
         from tickwire.backend.rules import Rules
         from tickwire.backend.service.app import HttpServer, create_app
-        from tickwire.backend.service.context import Service
+        from tickwire.backend.service.context import RATE_LIMIT, Service
         from tickwire.backend.service.relaying import Relaying
         from tickwire.backend.service.tokens import write_first_credential
     if public and not (cert or proxy or insecure):
@@ -73,7 +83,8 @@ def backend(
         proxies = [str(network) for network in proxy_networks(proxy or ())]
         certificate = Certificate(cert, cert_key) if cert else None
         sockets, relay_sockets, relay_host = _listen(port, public, codes, relay)
-        service = Service(online.open_database(data, database, create=True), games)
+        limit = RATE_LIMIT if rate_limit is None else rate_limit
+        service = Service(online.open_database(data, database, create=True), games, limit)
         write_first_credential(service.database, folder / TOKEN_FILE)
         app = create_app(service, folder / "content", origin or (), insecure=insecure)
     if broker:
