@@ -61,6 +61,7 @@ def _matches(db: Transaction, account: str) -> Sequence[Row]:
 @route("POST /account/delete", Who.PLAYER | Who.BANNED)
 def delete_account(call: RouteCall, confirmation: Confirmation | None = None) -> None:
     """For good. An account that has a password must give it. It resigns its turn-based matches."""
+    call.also_lock = turn_matches.opponents
     account, _ = call.service.database.read(call.identify)
     if account and account.name:
         logins.check_password(call, account.name, confirmation.password if confirmation else "")
