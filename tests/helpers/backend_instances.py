@@ -37,7 +37,7 @@ DATABASES = [
 
 class Instance:
     def __init__(self, url, clock, rules, content=None, certificate=None):
-        self.service = Service(Database(url, clock), rules)
+        self.service = Service(Database(url, clock), rules, rate_limit=0)  # Tests poll quickly.
         self.app = create_app(self.service, content, ["https://game.example/"])
         sockets, relay_sockets = listen(0, False, TCP, UDP)
         self.service.relay = Relaying(relay_sockets, self.service.relay_secret, RelayQuotas())
