@@ -52,7 +52,7 @@ def test_saving_matchmaking_and_a_ranked_server(site, tmp_path, monkeypatch):
 
 
 def test_nim(site, monkeypatch):
-    rules, playing = blocks("turns")
+    rules, playing, _ = blocks("turns")
     for instance in site.instances:
         monkeypatch.setitem(instance.service.rules, "nim", run(rules)["Nim"]())
     ends = at_once(
