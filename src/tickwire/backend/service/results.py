@@ -137,12 +137,15 @@ def settle(
     if ranked and sum(map(bool, ranked.teams)) < 2:
         ranked, reason = None, "too_few_teams"
     named = {*rewards, *(id for each in scores.values() for id in each)}
-    named.update(id for team in (ranked.teams if ranked else ()) for id in team)
-    known = people(db, named - {leaving} if leaving else named)
-    present = people(db, known, unbanned=True).keys()
-    skipped = {id: "banned" if id in known else "deleted" for id in sorted(named - present)}
+    rated = {id for team in ranked.teams for id in team} if ranked else set()
+    known = people(db, (id for id in named | rated if id != leaving))
+    present = set(people(db, known, unbanned=True))
+    # A deleted account has a made-up id in its team, which is listed only if its own is not known.
+    deleted = sorted(named - known.keys()) or sorted(rated - known.keys())
+    banned = sorted(known.keys() - present)
+    skipped = dict.fromkeys(deleted, "deleted") | dict.fromkeys(banned, "banned")
     if ranked:
-        _rate(db, ranked, set(present))
+        _rate(db, ranked, present)
     for board, values in sorted(scores.items()):
         season = Season.locked(db, board)
         for id in sorted(values.keys() & present):
