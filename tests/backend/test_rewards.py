@@ -137,7 +137,11 @@ def test_one_account_that_cannot_be_paid_costs_the_others_nothing(site, caplog, 
     match.players[1]("POST /account/delete", {})
     match.server.ban(banned)
     match.server.write("fill", wallets={rich: {"gold": 2**53 - 3}, hoarder: {"gems": 1}})
-    receipt = match.report().result()
+    outsider = site.player()
+    match.result["rewards"][outsider.id] = {"gold": 1}
+    receipt = match.report(scores={"wins": {paid: 1, outsider.id: 1}}).result()
+    assert [score.account.id for score in match.server.top("wins").result().scores] == [paid]
+    assert receipt.skipped.pop(outsider.id) == "not_in_match"
     full = dict.fromkeys((rich, hoarder), "wallet_full")
     assert receipt.skipped == {deleted: "deleted", banned: "banned", **full}
     assert receipt.balances == {paid: {"gold": 10}, rich: {"gold": 2**53 - 1}, hoarder: {"gold": 0}}

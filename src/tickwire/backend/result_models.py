@@ -28,6 +28,7 @@ REASONS = {
     # These say why one account does not get all that the result gives it.
     "deleted": "it has been deleted, or never existed",
     "banned": "it is banned",
+    "not_in_match": "it was not in that match",
     "wallet_full": "its wallet cannot hold the whole reward",
 }
 """The words for each code that a `Receipt` or a log can give."""

@@ -9,7 +9,7 @@ Whatever does not count is logged, with one of the codes of `result_models.REASO
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from openskill.models import PlackettLuce, PlackettLuceRating
 
@@ -25,6 +25,8 @@ from tickwire.backend.service.tables import matches, ratings, results
 from tickwire.backend.service.tokens import digest
 from tickwire.backend.service.wallets import Posting
 from tickwire.game.logs import log
+
+T = TypeVar("T")
 
 route = Routes("leaderboards")
 
@@ -88,14 +90,21 @@ def _record(db: Transaction, credential: str, id: str, result: MatchResult) -> R
         match = db.get(matches, id=id)  # Its teams may have changed before the lock was taken.
     if newcomers := _players(match) - locked:
         posting.lock(newcomers)
+    outsiders = sorted(people(db, named - _players(match))) if match else []
     if match:
-        _check(db, match, result, named)
+        _check(match, result, outsiders)
         close_matches(db, matches.c.id == id)
     ranked, reason = None, None if result.ranks is None else _why_unrated(match)
     if match and result.ranks and not reason:
         ranked = Ranked(match.queue, match.teams, result.ranks)
-    receipt = settle(db, posting, ranked, result.scores, result.rewards)
-    return receipt.model_copy(update={"reason": reason}) if reason else receipt
+    scores = {board: _without(outsiders, values) for board, values in result.scores.items()}
+    receipt = settle(db, posting, ranked, scores, _without(outsiders, result.rewards))
+    skipped = receipt.skipped | dict.fromkeys(outsiders, "not_in_match")
+    return receipt.model_copy(update={"reason": reason or receipt.reason, "skipped": skipped})
+
+
+def _without(accounts: list[str], by_account: Mapping[str, T]) -> dict[str, T]:
+    return {id: by_account[id] for id in by_account.keys() - accounts}
 
 
 def _players(match: Row | None) -> set[str]:
@@ -103,8 +112,9 @@ def _players(match: Row | None) -> set[str]:
     return {id for team in match.teams for id in team} if match else set()
 
 
-def _check(db: Transaction, match: Row, result: MatchResult, named: set[str]) -> None:
-    if outsiders := people(db, named - _players(match)):
+def _check(match: Row, result: MatchResult, outsiders: list[str]) -> None:
+    # If the match's own players have rewards, outsiders are skipped, so that those are not lost.
+    if outsiders and not result.rewards.keys() & _players(match):
         field = "rewards" if min(outsiders) in result.rewards else "scores"
         raise invalid(f"{field}: {min(outsiders)} was not in that match")
     if result.ranks is not None and len(result.ranks) != len(match.teams):
