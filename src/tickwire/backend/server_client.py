@@ -1,7 +1,6 @@
 """`ServerBackend`: a game server's client. No method blocks; each returns a `Call`."""
 
 import re
-import secrets
 import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,10 +9,14 @@ from tickwire.backend import models
 from tickwire.backend.common_calls import CommonCalls, as_json, segment
 from tickwire.backend.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
+from tickwire.backend.result_models import MatchResult, Receipt
+from tickwire.backend.wallet_models import Balances, LedgerEntry, RecordWrite, Write, WriteReceipt
 from tickwire.net.address import WRAPPING
 
 Scores = Mapping[str, Mapping[str, int]]
 """By board, and then by the id of an account."""
+Amounts = Mapping[str, Mapping[str, int]]
+"""By the id of an account, and then by currency."""
 
 
 def line_to_declare(what: models.Board | Queue) -> str:
@@ -21,7 +24,7 @@ def line_to_declare(what: models.Board | Queue) -> str:
 
 
 class ServerBackend(CommonCalls):
-    """A game server's client of a backend: results, scores, saves for players, and bans."""
+    """A game server's client of a backend: results, scores, wallets, players' saves, and bans."""
 
     def __init__(
         self,
@@ -45,13 +48,28 @@ class ServerBackend(CommonCalls):
         return self._ask(None, line_to_declare(what), what)
 
     def report(
-        self, match: str | None, *, ranks: Sequence[int] | None = None, scores: Scores | None = None
-    ) -> Call[models.Receipt]:
-        """`match` is that of the players' tickets, or None. `ranks` has each team's place."""
-        result = models.MatchResult.model_validate({"ranks": ranks, "scores": scores or {}})
-        return self._ask(
-            models.Receipt, f"PUT /results/{segment(match or secrets.token_hex(16))}", result
-        )
+        self,
+        match: str | None,
+        *,
+        ranks: Sequence[int] | None = None,
+        scores: Scores | None = None,
+        rewards: Amounts | None = None,
+    ) -> Call[Receipt]:
+        """`match` is that of the players' tickets, or None. `ranks` has each team's place.
+
+        Whatever does not count is logged with the reason, whether or not you look at the receipt.
+        """
+        given = {"ranks": ranks, "scores": scores or {}, "rewards": rewards or {}}
+        result = MatchResult.model_validate(given)
+        id = match or self._requests.random.randbytes(16).hex()
+        line = f"PUT /results/{segment(id)}"
+
+        async def work() -> Receipt:
+            receipt = await self._fetch(Receipt, line, result)
+            receipt.log_shortfall(id)
+            return receipt
+
+        return self._submit(work).log_failure(f"the result of match {id}")
 
     def submit(self, board: str, account: str, value: int) -> Call[models.Score]:
         score = models.Submission(account=account, value=value)
@@ -78,6 +96,34 @@ class ServerBackend(CommonCalls):
 
     def delete_for(self, account: str, key: str, *, etag: str) -> Call[None]:
         return self._submit(lambda: self._delete(f"/accounts/{segment(account)}", key, etag))
+
+    def wallet(self, account: str) -> Call[Balances]:
+        """An account's balances, by currency. One that it has never had is left out."""
+        return self._ask(Balances, f"GET /accounts/{segment(account)}/wallet")
+
+    def ledger(
+        self, account: str, count: int = 50, *, before: LedgerEntry | int | None = None
+    ) -> Call[list[LedgerEntry]]:
+        """The changes to a wallet, the newest first. `before` is the last entry of a page."""
+        return self._ledger(f"/accounts/{segment(account)}", count, before)
+
+    def write(
+        self,
+        id: str,
+        *,
+        wallets: Amounts | None = None,
+        records: Sequence[RecordWrite] = (),
+        reason: str = "",
+        floor: int = 0,
+    ) -> Call[WriteReceipt]:
+        """Add to wallets or take from them, and save or delete records: all of it, or none.
+
+        It takes effect once for each `id`, and a repeat gives the first answer. It fails with
+        "insufficient_funds" if it would take a balance below `floor`.
+        """
+        changes = {"wallets": wallets or {}, "records": records}
+        write = Write.model_validate({"id": id, "reason": reason, "floor": floor, **changes})
+        return self._ask(WriteReceipt, "POST /writes", write)
 
     def ban(
         self,
