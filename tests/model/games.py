@@ -4,6 +4,7 @@ To add a feature, give it a field in `Features`, use it here or in `script`, and
 players should then see.
 """
 
+import asyncio
 import contextlib
 import random
 from collections import Counter
@@ -86,6 +87,8 @@ class Features:
     """Who else predicts heroes, crates and flags: nobody, all, or those who are near."""
     switches: bool
     """Whether clients turn prediction off and on as they play."""
+    waits: bool
+    """Whether the hooks and the unordered call are async, and wait before they do anything."""
 
     @classmethod
     def draw(cls, seed):
@@ -127,6 +130,7 @@ class Features:
             time_scales=pick([(1,), (0, 1, 1), (0, 0.3, 1, 1.5)]),
             shared=pick(["none", "none", "all", "near", "near"]),
             switches=pick([False, False, True]),
+            waits=seed % 4 > 1,
         )
 
     def is_shared(self, thing):
@@ -455,4 +459,22 @@ def make_game(features, after_tick):
                 if is_due and holder.revision < revision:
                     self.too_soon.append((number, repr(holder), holder.revision, revision))
 
-    return Model
+    class WaitingModel(Model):
+        async def on_start(self):
+            await asyncio.sleep(0.1)
+            super().on_start()
+
+        async def on_join(self, player):
+            await asyncio.sleep(0.1 * (player.id % 4))
+            super().on_join(player)
+
+        async def on_leave(self, player):
+            await asyncio.sleep(0.2)
+
+        async def ask_unordered(self, number, padding, value, id):
+            caller = self.caller
+            await asyncio.sleep(number % 5 / 20)
+            assert self.caller is caller
+            return self.answer(number, padding, value, id)
+
+    return WaitingModel if features.waits else Model

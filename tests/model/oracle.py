@@ -282,7 +282,9 @@ def check_calls(game, requests, clients, arguments):
     assert len(set(game.ran)) == len(game.ran), "a call ran twice"
     for client, calls in requests.items():
         for number, _, request in calls:
-            if client in clients or request.status == "confirmed":
+            if game.host_migration and "cut off" in (request.reason or ""):
+                assert number not in game.ran, "a call took effect, and was refused"
+            elif client in clients or request.status == "confirmed":
                 assert request.status == "confirmed", (number, request)
                 count = request.result.count
                 assert game.ran[count - 1 : count] == [number], (number, request)

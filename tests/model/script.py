@@ -316,6 +316,7 @@ class Script:
         old.close()
         del self.clients[old]
         run_until(self.sim, lambda: id not in [player.id for player in game.players])
+        self.sim.run(0.3 * self.features.waits)
         assert before.keys().isdisjoint(thing.id for thing in game.world.all(tw.Entity))
         self.come_back([old], before)
 
@@ -327,6 +328,7 @@ class Script:
         if self.features.restart == "stop":
             self.sim.close()
         self.sim = Simulation(type(self.sim.game), self.rng.randrange(1000), save=self.save)
+        self.sim.run(0.5 * self.features.waits)
         assert lasting_values(self.sim.game, lambda owner: True) == unowned
         old, self.clients, self.refused = list(self.clients), {}, []
         self.come_back(old, before)

@@ -28,7 +28,7 @@ from tickwire.replication.call_sender import OutgoingCall
 from tickwire.replication.messages import CallMessage
 from tickwire.replication.replay_recorder import ReplayRecorder
 from tickwire.server.ban_list import check_ban, checked_ban_notice, kick_notice
-from tickwire.server.bots import Bot
+from tickwire.server.bots import Bot, HeldSeat
 from tickwire.server.call_handlers import run_calls
 from tickwire.server.fix_validator import FixValidator
 from tickwire.server.memory_quotas import MemoryQuotas
@@ -204,7 +204,8 @@ class Authority(Role):
             for session in self.seats.sessions:
                 session.inbox.inputs.pause()
             return {}
-        controls = {bot.player: bot.controls() for bot in self.seats.bots}
+        playing = [bot for bot in self.seats.bots if not isinstance(bot, HeldSeat)]
+        controls = {bot.player: bot.controls() for bot in playing}
         self.fixes.move(self._busy)
         if any(table.count for table in self._controlled):
             add_controls(self.seats.sessions, controls)

@@ -107,7 +107,10 @@ class ReservedSeat(Bot):
 
 
 class HeldSeat(Bot):
-    """Keeps a player and their entities while an async `on_join` or `on_leave` runs for them."""
+    """Keeps a player and their entities while an async `on_join` or `on_leave` runs for them.
+
+    It gives no controls, so no `control` of theirs runs.
+    """
 
     def __init__(self, player: Player, play: Brain | None, store: Store, hook: str) -> None:
         super().__init__(player, play, store)
@@ -117,9 +120,6 @@ class HeldSeat(Bot):
         self.calls: list[Callable[[], None]] = []
         """Each makes a call that the player is to get once they have joined."""
         self._ticks_waited = 0
-
-    def _think(self) -> None:
-        return None
 
     def wait(self) -> None:
         """Call on each tick. A hook that takes too long is cut off."""
