@@ -14,6 +14,8 @@ TARGETS = {
     "http-responses": streams.Responses,
     "adverts": wire.Adverts,
     "join-requests": wire.JoinRequests,
+    "room-requests": wire.RoomRequests,
+    "room-lists": wire.RoomLists,
     "hellos": players.Hellos,
     "player-attributes": players.Attributes,
     "redirects": wire.Redirects,

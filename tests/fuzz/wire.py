@@ -10,6 +10,7 @@ from internals import link_of
 from fuzz.match import Match
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.net.address import Address
+from tickwire.server.room_directory import RoomDirectory
 from tickwire.transport import handshake, packets
 from tickwire.transport.adverts import Advert, nonce_of_search, search
 from tickwire.transport.channels import Delivery
@@ -22,6 +23,14 @@ from tickwire.transport.listener import Listener
 from tickwire.transport.noise import NoiseSuite
 from tickwire.transport.noise_cipher import NoiseCipher
 from tickwire.transport.redirects import MAX_STANDBYS, Redirect, Route
+from tickwire.transport.room_requests import (
+    RoomInfo,
+    RoomRequest,
+    decode_rooms,
+    encode_rooms,
+    list_request,
+    request_for,
+)
 
 HERE = ("192.0.2.1", 1)
 REDIRECT = Redirect("[2001:db8::1]:7777", "3-1", JoinIntent.RESUME)
@@ -180,6 +189,34 @@ class JoinRequests(Target):
         with contextlib.suppress(Malformed):
             request = JoinRequest.decode(data)
             assert is_harmless(request.room) and request.intent in JoinIntent
+
+
+class RoomRequests(Target):
+    def seeds(self):
+        rooms = (
+            tw.NewRoom("a", {"map": "ice", "n": [1, 2.5]}, password="p"),
+            tw.AnyRoom({"a": None}),
+        )
+        listing = list_request({"map": ["ice", True]}, None, True)
+        return [listing.encode(), *(request_for(room)[1].encode() for room in rooms)]
+
+    def feed(self, data):
+        with contextlib.suppress(Malformed):
+            request, directory = RoomRequest.decode(data), RoomDirectory()
+            directory.put(room := RoomInfo("a", 0, 1, False, False, request.first_options()))
+            assert directory.find(request.where) == room or () in request.where.values()
+            assert decode_rooms(encode_rooms(directory.page({}, request.after))) in ([], [room])
+
+
+class RoomLists(Target):
+    def seeds(self):
+        return [
+            encode_rooms([RoomInfo("blue", 1, 4, False, True, {"map": "ice", "ids": (1, 2)}, 3)])
+        ]
+
+    def feed(self, data):
+        with contextlib.suppress(Malformed):
+            assert all(is_harmless(room.name) for room in decode_rooms(data))
 
 
 class Redirects(Target):

@@ -53,6 +53,8 @@ def test_the_architecture_page_names_only_code_that_exists():
         "zones",
         "recipes",
         "saving",
+        "async",
+        "rooms",
     ],
 )
 def test_a_pages_examples_run(page):
