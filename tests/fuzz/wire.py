@@ -7,6 +7,7 @@ import unicodedata
 
 from internals import link_of
 
+import tickwire as tw
 from fuzz.match import Match
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.net.address import Address
