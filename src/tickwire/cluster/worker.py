@@ -24,7 +24,7 @@ from tickwire.server.overview import NoSuchPlayer
 from tickwire.server.room import RoomContext
 from tickwire.server.room_host import RoomId
 from tickwire.server.room_set import RoomSet
-from tickwire.transport.closing import Disconnected
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.stream_framing import StreamAddress
 
 REPORT_INTERVAL = 0.25
@@ -89,6 +89,8 @@ class _WorkerLoop:
                 self._answer(number, kind, *arguments)
             case "expel", key, host, notice:
                 self._rooms.expel(key, host, notice)
+            case "disconnect", id, cause, reason:
+                self._rooms.disconnect(id, Disconnected(Cause(cause), reason))
             case "close", reason:
                 self._close(reason)
 

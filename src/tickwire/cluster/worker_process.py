@@ -96,6 +96,9 @@ class WorkerProcess:
         self._request(Future(), TimeoutError(), "ping").add_done_callback(send)
         return outcome
 
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        self._pipe.send("disconnect", connection_id, why.cause.value, why.reason)
+
     def _request(self, answer: Future[Any], if_silent: object, *message: Any) -> Future[Any]:
         """`if_silent` is the answer, or the error, if the worker stops reporting first."""
         number = next(self._request_numbers)

@@ -33,7 +33,8 @@ from tickwire.server.overview import MaybeFuture, Overview
 from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room import RoomContext
 from tickwire.server.room_set import RoomSet
-from tickwire.server.server_stats import Occupancy, ServerStats
+from tickwire.server.server_stats import Attendee, Occupancy, ServerStats
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Batches
 from tickwire.transport.ticket_signing import TicketVerifier
 
@@ -302,6 +303,13 @@ class ServerLoop(Closeable, abc.ABC):
 
     def occupancy(self) -> Future[Occupancy]:
         return self._jobs.submit(self._placement.occupancy)
+
+    def attendees(self) -> Future[dict[int, Attendee]]:
+        """By connection id, the clients that have come with a backend's tickets."""
+        return self._jobs.submit(self._endpoint.attendees.copy)
+
+    def disconnect(self, connection_id: int, why: Disconnected) -> Future[None]:
+        return self._jobs.submit(lambda: self._endpoint.disconnect(connection_id, why))
 
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """A summary of each room, and the details of this one, for the dashboard."""

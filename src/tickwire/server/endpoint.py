@@ -21,7 +21,8 @@ from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room import RoomContext, TickTime, traffic_of
 from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
-from tickwire.server.server_stats import ServerStats, total
+from tickwire.server.server_stats import Attendee, ServerStats, total
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.ticket_signing import TicketVerifier
@@ -53,6 +54,8 @@ class Endpoint:
         self._admission = Admission(schema_of(game), placement.place, context.bans, self._guard)
         self._host_of: dict[int, RoomHost] = {}
         """By connection id."""
+        self.attendees: dict[int, Attendee] = {}
+        """By connection id, the clients that have come with tickets, the latest last."""
         self._unseated = ConnectionTable(game, context.cookies)
         """The clients that have been refused or redirected, until they have heard so."""
         self._now = self._unseated_due = context.clock()
@@ -137,8 +140,20 @@ class Endpoint:
             if client := self._listener.handle_packet(datagram, address, now):
                 if host := self._admission.admit(client):
                     self._host_of[client.connection.id] = host
+                    self._note_attendee(client)
                 else:
                     self._keep_unseated(client, now)
+
+    def _note_attendee(self, client: IncomingClient) -> None:
+        if ticket := client.ticket:
+            has_rooms = not isinstance(self.placement, SingleRoom)
+            room = (ticket.match or client.request.room) if has_rooms else ""
+            self.attendees[client.connection.id] = Attendee(ticket.account.id, room, ticket.match)
+
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        """Take a client's seat away and tell it why, unless it has gone already."""
+        if host := self._host_of.get(connection_id):
+            host.disconnect(connection_id, why)
 
     def _keep_unseated(self, client: IncomingClient, now: float) -> None:
         if not self._unseated.by_id:
@@ -156,11 +171,13 @@ class Endpoint:
             while host.refused:
                 client, why = host.refused.pop(0)
                 del self._host_of[client.connection.id]
+                self.attendees.pop(client.connection.id, None)
                 self._admission.revoke(client, why)
                 self._keep_unseated(client, now)
             while host.ended:
                 id, final_packet = host.ended.popitem()
                 self._host_of.pop(id, None)
+                self.attendees.pop(id, None)
                 self._listener.resets.remember(id, final_packet)
         if self._unseated.by_id and now >= self._unseated_due:
             self._unseated_due = now + _REFUSAL_INTERVAL

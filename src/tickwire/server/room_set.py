@@ -194,6 +194,12 @@ class RoomSet:
             if not (room.is_ending or self._is_deserted(room))
         }
 
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        if (id := self._by_connection.get(connection_id)) is not None:
+            client = self._rooms[id].connections.by_id.get(connection_id)
+            if client and client.session:
+                client.session.dismiss(why)
+
     def expel(self, key: bytes, host: str, notice: str) -> None:
         """Put out the player with this key at this address, who has been found to be banned."""
         for room in self._rooms.values():

@@ -53,6 +53,14 @@ class Occupancy(NamedTuple):
     """How many of the backend's matches it can hold at once."""
 
 
+class Attendee(NamedTuple):
+    """A client that has come with a backend's ticket. `room` is empty on a server of one game."""
+
+    account: str
+    room: str
+    match: str | None
+
+
 def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> ServerStats:
     """The sum over several rooms. Those that have `ended` add only to the counts."""
     sums: dict[str, Any] = {}
