@@ -2,32 +2,36 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
 import ssl
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, server_id
+from tickwire.backend.changes import Changes, ChangeTracker
+from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, Whereabouts, server_id
 from tickwire.backend.models import Board
-from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
+from tickwire.backend.presence_client import NOT_REPEATED
+from tickwire.backend.request_thread import BackendError, BackendRoute, Call, RequestThread
 from tickwire.backend.server_client import ServerBackend, line_to_declare
+from tickwire.backend.ticket_verifier import AgentVerifier
+from tickwire.backend.versions import readable_version, version_of
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import shared_class
-from tickwire.game.logs import log
+from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 from tickwire.net.server_loop import ServerLoop
-from tickwire.transport.ticket_signing import TicketVerifier
-from tickwire.transport.tickets import TicketClaims
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
-_SEATED_WITHIN = 2.0
-"""A player is seated on the tick after their ticket is taken. Until then, their match still looks
-empty, so they do not count as having come."""
+_BUSY_BEAT_EVERY = 2.0
+"""A server with players asks this often, since the answer says who has been banned."""
+_SEATED_WITHIN = 0.5
+"""A player whose ticket was taken counts as there for at least so long, and until the backend has
+been told, so that the briefest visit is not mistaken for a player who never came."""
+_LONGEST_REASON, _LONGEST_BAN = 500, 1e10
 
 
 class Online:
@@ -90,6 +94,8 @@ class Agent(Closeable):
             host=outside.host if outside else None,
             port=outside.port if outside else server.port,
             game=shared_class(game).__name__,
+            version=version_of(game),
+            game_version=readable_version(game),
             name=name,
             region=region,
             details=dict(details or {}),
@@ -97,6 +103,7 @@ class Agent(Closeable):
             password=server.has_password,
             tickets_only=tickets_only or queue is not None,
             queue=queue.name if queue else None,
+            one_game=server.has_one_game,
         )
         self.id = server_id(secret)
         connect = partial(ServerBackend, url, token, insecure=insecure, tls=tls)
@@ -106,7 +113,10 @@ class Agent(Closeable):
         """Why it is not listed."""
         self._server = server
         self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
-        self._verifier = AttendanceVerifier(self.id, server, required=self._beat.tickets_only)
+        self._attendance = ChangeTracker(Changes[Whereabouts])
+        self._clock_offset, self._last_arrival = 0.0, -math.inf
+        required = self._beat.tickets_only
+        self._verifier = AgentVerifier(self.id, self._now, self._note_match, required=required)
         server.take_tickets(self._verifier, secret)
         if issubclass(game, Online):
             server.prepare_games(_BackendSetter(connect, self.backend))
@@ -117,41 +127,97 @@ class Agent(Closeable):
         self._is_closing = False
         self._beating = self._requests.submit(self._keep_listed, holds_up=False)
 
+    def _now(self) -> float:
+        """The backend's time, on any thread. No ticket is taken before the first answer."""
+        return self._loop.time() + self._clock_offset
+
+    def _note_match(self) -> None:
+        self._server.has_open_match, self._last_arrival = True, self._now()
+
     async def _keep_listed(self) -> None:
+        self._loop = asyncio.get_running_loop()
         last, due = None, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
             while not self._is_closing:
-                # Read this first, or a player who arrived in between would seem to have left.
-                arrived = self._verifier.incomplete()
-                players, playing, rooms = await asyncio.wrap_future(self._server.occupancy())
-                for match in playing:
-                    arrived.pop(match, None)
-                counts = {"players": players, "playing": playing, "rooms": rooms}
-                beat = self._beat.model_copy(update={**counts, "arrived": arrived})
-                if beat != last or time.monotonic() >= due:
-                    await self._send(beat)
-                    pause = _BEAT_EVERY if self.listed and rooms else _RETRY_EVERY
-                    last, due = beat, time.monotonic() + pause
+                looked_at = self._now()
+                beat, present = await self._look()
+                has_news = beat != last or (self.listed and self._attendance.is_behind(present))
+                if has_news or self._loop.time() >= due:
+                    await self._send(beat, present)
+                    last, due = beat, self._loop.time() + self._pause(beat)
+                if self.listed and not self._attendance.is_behind(present):
+                    self._verifier.forget_visits(looked_at - _SEATED_WITHIN)
                 await asyncio.sleep(_LOOK_EVERY)
 
-    async def _send(self, beat: Heartbeat) -> None:
+    def _pause(self, beat: Heartbeat) -> float:
+        if not (self.listed and beat.rooms):
+            return _RETRY_EVERY
+        is_busy = beat.players or self._server.has_open_match
+        return min(_BEAT_EVERY, _BUSY_BEAT_EVERY) if is_busy else _BEAT_EVERY
+
+    async def _look(self) -> tuple[Heartbeat, dict[str, Whereabouts]]:
+        """The server's state and who is there. Those to whom the backend objects are put out."""
+        server, visits = self._server, self._verifier.visits()
+        occupancy = await asyncio.wrap_future(server.occupancy())
+        attendees = await asyncio.wrap_future(server.attendees())
+        present = {
+            account: Whereabouts("" if server.has_one_game else match, match)
+            for account, match in visits.items()
+        }
+        for connection, (account, room, match) in attendees.items():
+            present[account] = Whereabouts(room, match)
+            if why := self._verifier.objection(account, match):
+                server.disconnect(connection, why)
+        playing = {*occupancy.matches, *(match for _, match in present.values() if match)}
+        state = {
+            "players": occupancy.players,
+            "playing": sorted(playing),
+            "rooms": occupancy.capacity,
+            "draining": server.draining,
+        }
+        return self._beat.model_copy(update=state), present
+
+    async def _send(self, beat: Heartbeat, present: dict[str, Whereabouts]) -> None:
         try:
             for each in () if self.listed else self._declared:
-                await self._requests.fetch(None, line_to_declare(each), each)
-            listed = await self._requests.fetch(Listed, "PUT /servers", beat)
+                version = beat.version if isinstance(each, Queue) else None
+                await self._requests.fetch(None, line_to_declare(each), each, version=version)
+            listed = await self._put(
+                beat.model_copy(update={"attendance": self._attendance.take(present)})
+            )
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
             self.listed, self.error, self._server.awaits_matches = False, error, False
-            self._server.has_open_match = bool(beat.playing or beat.arrived)
+            may_fill = self._server.has_open_match and self._now() - self._last_arrival < NO_SHOW
+            self._server.has_open_match = bool(beat.playing) or may_fill
+            self._attendance.resync()
             return
-        self._verifier.clock_offset = listed.now - time.time()
-        self._verifier.issuer = bytes.fromhex(listed.issuer)
+        if "attendance" in listed.resync:
+            self._attendance.resync()
+        self._clock_offset = listed.now - self._loop.time()
+        self._verifier.heed(listed)
         self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
         self._server.has_open_match = listed.matches > 0
         if not self.listed:
             log.info("on the list at %s", self._requests.name)
         self.listed, self.error = True, None
+
+    async def _put(self, beat: Heartbeat) -> Listed:
+        answer = await self._requests.send("PUT /servers", beat.model_dump_json(), {}, NOT_REPEATED)
+        try:
+            return Listed.model_validate_json(answer.content)
+        except ValueError:
+            words = f"what answers at {self._requests.name} is not a Tickwire backend"
+            raise BackendError(answer.status_code, "unreachable", words) from None
+
+    def ban(self, account: str, reason: str = "", seconds: float = math.inf) -> Call[None]:
+        """Ban an account from every server of the backend, as a game has asked. Safe on any thread.
+
+        The backend refuses this, and the refusal is logged, unless the server's token is trusted.
+        """
+        shown = printable(reason)[:_LONGEST_REASON]
+        return self.backend.ban(account, shown, None if seconds > _LONGEST_BAN else seconds)
 
     def close(self) -> None:
         """Deliver the last results, and leave the list."""
@@ -164,57 +230,3 @@ class Agent(Closeable):
             self.listed = False
             self._requests.ask(None, f"DELETE /servers/{self.id}")
         self._requests.close(2)
-
-
-@dataclass
-class _AwaitedMatch:
-    """A match whose players may not all have arrived."""
-
-    made: float
-    players: int
-    arrivals: dict[str, float] = field(default_factory=dict)
-    """By account, when its latest ticket was taken."""
-
-
-class AttendanceVerifier(TicketVerifier):
-    """A `TicketVerifier` that also records which players have come to each match.
-
-    The backend is told, so that it keeps a match open for those who are still loading. Every ticket
-    passes through a server's verifier, whichever room or worker it leads to.
-    """
-
-    def __init__(self, run: str, server: ServerLoop, *, required: bool) -> None:
-        self.clock_offset = 0.0
-        """How far the backend's clock is ahead of this machine's."""
-        super().__init__(run, lambda: time.time() + self.clock_offset, required=required)
-        self._server = server
-        self._matches: dict[str, _AwaitedMatch] = {}
-        self._lock = threading.Lock()
-
-    def spend(self, claims: TicketClaims) -> None:
-        super().spend(claims)
-        if (ticket := claims.ticket).match:
-            new = _AwaitedMatch(claims.made, ticket.players)
-            with self._lock:
-                match = self._matches.setdefault(ticket.match, new)
-                match.arrivals[ticket.account.id] = self._clock()
-            self._server.has_open_match = True
-
-    def refund(self, ticket: bytes) -> TicketClaims:
-        claims = super().refund(ticket)
-        with self._lock:
-            if match := self._matches.get(claims.ticket.match or ""):
-                match.arrivals.pop(claims.ticket.account.id, None)
-        return claims
-
-    def incomplete(self) -> dict[str, list[str]]:
-        """The matches that some players have come to and others may yet, with those who have."""
-        found, now = {}, self._clock()
-        with self._lock:
-            for id, match in list(self._matches.items()):
-                seated = [who for who, at in match.arrivals.items() if now - at > _SEATED_WITHIN]
-                if now - match.made > NO_SHOW:
-                    del self._matches[id]
-                elif len(seated) < match.players:
-                    found[id] = seated
-        return found

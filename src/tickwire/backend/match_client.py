@@ -1,115 +1,93 @@
-"""The part of a player's client that finds a game: servers, parties, lobbies and the matchmaker."""
+"""The part of a player's client that finds a match: parties, lobbies and the matchmaker."""
 
 import asyncio
 import contextlib
-import math
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Mapping
 
 from pydantic import RootModel
 
 from tickwire.backend import match_models as models
-from tickwire.backend.common_calls import CommonCalls, segment
+from tickwire.backend.common_calls import segment
 from tickwire.backend.models import Notice
 from tickwire.backend.presence_client import PresenceSender
-from tickwire.backend.request_thread import BackendError, Call, RequestThread
+from tickwire.backend.request_thread import BackendError, Body, Call, RequestThread
+from tickwire.backend.server_list_client import GameOrName, ServerListCalls
 from tickwire.game.game import Game
-from tickwire.net.address import Address
-from tickwire.net.ping import ping
 
 _RENEW_EVERY, _LEAVE_TIMEOUT = 10, 2
-_PINGED_A_REGION = 3
-_MOST_REGIONS = 32
-_MOST_SERVERS = 5000
 
 
-class Matchmaking(CommonCalls):
-    """The calls of `Backend` that find a game."""
+def _cancelled() -> BackendError:
+    return BackendError(0, "cancelled", "the search was cancelled")
+
+
+class Matchmaking(ServerListCalls):
+    """The calls of `Backend` that find a match."""
 
     _search = 0
     """The number of the latest search. One that finds a newer number has been cancelled."""
 
     def __init__(self, requests: RequestThread, game: type[Game] | None) -> None:
-        super().__init__(requests)
-        self._game, self._presence = game, PresenceSender(requests)
+        super().__init__(requests, game)
+        self._presence = PresenceSender(requests)
 
-    def servers(
-        self,
-        game: str | None = None,
-        *,
-        region: str | None = None,
-        queue: str | None = None,
-        has_room: bool | None = None,
-    ) -> Call[list[models.GameServer]]:
-        """The listed servers, with their pings, the nearest first."""
-
-        async def work() -> list[models.GameServer]:
-            found = await self._listed(game=game, region=region, queue=queue, has_room=has_room)
-            return await _pinged(found)
-
-        return self._submit(work, holds_up=False)
-
-    async def _listed(self, **filters: Any) -> list[models.GameServer]:
-        page_type = list[models.GameServer]
-        found = page = await self._fetch(page_type, "GET /servers", **filters)
-        while len(page) >= models.SERVERS_A_PAGE and len(found) < _MOST_SERVERS:
-            page = await self._fetch(page_type, "GET /servers", after=page[-1].id, **filters)
-            found = found + page
-        return found
-
-    def ticket(self, server: str) -> Call[models.Admission]:
-        """A ticket with which your account can join the listed server of this id."""
-        return self._ask(models.Admission, f"POST /servers/{segment(server)}/tickets")
-
-    def find_match(self, queue: str, *, region: str | None = None) -> Call[models.Match]:
+    def find_match(
+        self, queue: str, *, region: str | None = None, game: type[Game] | None = None
+    ) -> Call[models.Match]:
         """Wait for a match, with any group that you lead. If you have one already, it is that.
 
-        With no `region`, the servers are pinged. This holds up no other call while it waits.
+        With no `region`, the servers are pinged. With a `game`, only the servers that it can join
+        are considered. This holds up no other call while it waits.
         """
-        search = models.Search(queue=queue, region=region)
+        search = models.Search(queue=queue, region=region, version=self._version(game))
         self._search += 1
         mine = self._search
 
-        async def renew(wanted: models.Search, first: bool) -> models.QueueStatus:
+        async def renew(wanted: models.Search, seen: int | None) -> models.QueueStatus:
             async with self._requests.turn:
                 if mine == self._search:
                     status = await self._fetch(models.QueueStatus, "GET /matchmaking")
-                    if first or status.state == "waiting":
+                    if seen is None or await self._is_still_searching(status, seen):
                         status = await self._fetch(models.QueueStatus, "PUT /matchmaking", wanted)
                     if status.state != "idle":
                         return status
-            raise BackendError(0, "cancelled", "the search was cancelled")
+            raise _cancelled()
 
         async def work() -> models.Match:
-            pings = {} if region else await self._pings(queue)
-            wanted = search.model_copy(update={"pings": pings})
-            try:
-                status = await renew(wanted, True)
+            pings = {} if region else await self._pings(queue, search.version)
+            wanted = search.model_copy(update={"pings": pings, "client": self._presence.id})
+            async with self._searching():
+                status = await renew(wanted, None)
+                self._presence.renew_soon()
                 while status.match is None:
                     await self._notices(status.notices, _RENEW_EVERY)
-                    status = await renew(wanted, False)
-            except asyncio.CancelledError:  # The client is closing, so leave the queue.
-                with contextlib.suppress(BackendError, TimeoutError):
-                    await asyncio.wait_for(self._fetch(None, "DELETE /matchmaking"), _LEAVE_TIMEOUT)
-                raise
+                    status = await renew(wanted, status.notices)
             return status.match
 
         return self._submit(work, holds_up=False)
 
-    async def _pings(self, queue: str) -> dict[str, float]:
-        """The milliseconds to each region that serves a queue. Empty if there is no choice."""
-        counts: Counter[str] = Counter()
-        sample = []
-        for server in await self._listed(queue=queue):
-            counts[server.region] += 1
-            if counts[server.region] <= _PINGED_A_REGION:
-                sample.append(server)
-        pings: dict[str, float] = {}
-        for server in await _pinged(sample) if len(counts) > 1 else ():
-            if server.ping and len(pings) < _MOST_REGIONS:
-                pings.setdefault(server.region, 1000 * server.ping)
-        return pings
+    async def _is_still_searching(self, status: models.QueueStatus, seen: int) -> bool:
+        """A client that was out of touch has been taken out of the queue, and joins it again."""
+        if status.state == "idle":
+            return any(notice.kind == "absent" for notice in await self._notices(seen, 0))
+        return status.state == "waiting"
+
+    @contextlib.asynccontextmanager
+    async def _searching(self, on_update: str = "DELETE /matchmaking") -> AsyncIterator[None]:
+        """Leave the queue if the client closes, or is told to update, during this block."""
+        try:
+            yield
+        except asyncio.CancelledError:
+            await self._withdraw("DELETE /matchmaking")
+            raise
+        except BackendError as error:
+            if error.error == "update":
+                await self._withdraw(on_update)
+            raise
+
+    async def _withdraw(self, line: str) -> None:
+        with contextlib.suppress(BackendError, TimeoutError):
+            await asyncio.wait_for(self._fetch(None, line), _LEAVE_TIMEOUT)
 
     def wait_for_match(self) -> Call[models.Match]:
         """Wait for the match that your group's leader asks for. Fails once you are in no group."""
@@ -120,14 +98,16 @@ class Matchmaking(CommonCalls):
                 status = await self._fetch(models.QueueStatus, "GET /matchmaking")
                 if status.match:
                     return status.match
+                if status.state == "waiting":  # A heartbeat confirms any seat that is proposed.
+                    self._presence.renew_soon()
                 await self._fetch(models.PlayerGroup, "GET /group")
                 await self._notices(status.notices, _RENEW_EVERY)
-            raise BackendError(0, "cancelled", "the search was cancelled")
+            raise _cancelled()
 
         return self._submit(work, holds_up=False)
 
     def cancel_search(self) -> Call[models.Match | None]:
-        """Stop searching. Gives the match, if it had been made already."""
+        """Stop searching, or waiting for a rematch. Gives the match, if it has been made."""
         self._search += 1
 
         async def work() -> models.Match | None:
@@ -138,31 +118,79 @@ class Matchmaking(CommonCalls):
     def leave_match(self) -> Call[None]:
         return self._ask(None, "DELETE /matchmaking/match")
 
+    def rematch(self, *, game: type[Game] | None = None) -> Call[models.Match]:
+        """Ask to play your last match again, and wait until all its players have asked.
+
+        It fails with "no_rematch" as soon as one of them declines, leaves or goes away.
+        """
+        version = self._version(game)
+        self._search += 1
+        mine = self._search
+
+        async def ask(of: str | None) -> models.RematchStatus:
+            async with self._requests.turn:
+                if mine != self._search:
+                    raise _cancelled()
+                wanted = models.RematchRequest(of=of, version=version)
+                return await self._fetch(models.RematchStatus, "PUT /rematch", wanted)
+
+        async def work() -> models.Match:
+            async with self._searching(on_update="DELETE /rematch"):
+                status = await ask(None)
+                self._presence.renew_soon()
+                while status.match is None:
+                    await self._notices(status.notices, _RENEW_EVERY)
+                    status = await ask(status.of)
+            return status.match
+
+        return self._submit(work, holds_up=False)
+
+    def decline_rematch(self) -> Call[None]:
+        """Tell the players of your last match that you will not play it again."""
+        return self._ask(None, "DELETE /rematch")
+
     async def _notices(self, after: int, wait: float) -> list[Notice]:
         return await self._fetch(list[Notice], "GET /notices", after=after, wait=wait)
 
-    def new_party(self, seats: int = 4) -> Call[models.PlayerGroup]:
-        return self._ask(models.PlayerGroup, "POST /parties", models.NewParty(seats=seats))
+    def new_party(
+        self, seats: int = 4, *, game: type[Game] | None = None
+    ) -> Call[models.PlayerGroup]:
+        party = models.NewParty(seats=seats, version=self._version(game))
+        return self._enter_group("POST /parties", party)
 
     def new_lobby(
         self,
-        game: str,
+        game: GameOrName | None = None,
         name: str = "",
         *,
         seats: int = 4,
         listed: bool = True,
         details: Mapping[str, str] | None = None,
     ) -> Call[models.PlayerGroup]:
-        lobby = models.NewLobby(
-            game=game, name=name, seats=seats, listed=listed, details=dict(details or {})
-        )
-        return self._ask(models.PlayerGroup, "POST /lobbies", lobby)
+        label, version = self._lobby_game(game)
+        settings = {"name": name, "seats": seats, "listed": listed, "details": dict(details or {})}
+        lobby = models.NewLobby.model_validate({"game": label, "version": version, **settings})
+        return self._enter_group("POST /lobbies", lobby)
 
-    def lobbies(self, game: str) -> Call[list[models.Lobby]]:
-        return self._ask(list[models.Lobby], "GET /lobbies", game=game)
+    def lobbies(self, game: GameOrName | None = None) -> Call[list[models.Lobby]]:
+        label, version = self._lobby_game(game)
+        return self._ask(list[models.Lobby], "GET /lobbies", game=label, version=version)
 
-    def join_group(self, code: str) -> Call[models.PlayerGroup]:
-        return self._ask(models.PlayerGroup, "POST /group/join", {"code": code})
+    def _lobby_game(self, game: GameOrName | None) -> tuple[str, str | None]:
+        """A lobby may be listed under any name, and still has the version of the client's game."""
+        name, version = self._name_and_version(game)
+        if name is None:
+            raise TypeError("give a game's class or name, here or as Backend(url, game=...)")
+        return name, version or self._version(None)
+
+    def join_group(self, code: str, *, game: type[Game] | None = None) -> Call[models.PlayerGroup]:
+        stated = {"version": version} if (version := self._version(game)) else {}
+        return self._enter_group("POST /group/join", {"code": code, **stated})
+
+    def _enter_group(self, line: str, body: Body) -> Call[models.PlayerGroup]:
+        call = self._ask(models.PlayerGroup, line, body)
+        self._presence.renew_soon()
+        return call
 
     def group(self) -> Call[models.PlayerGroup]:
         return self._ask(models.PlayerGroup, "GET /group")
@@ -179,10 +207,3 @@ class Matchmaking(CommonCalls):
 
     def leave_group(self) -> Call[None]:
         return self._ask(None, "DELETE /group")
-
-
-async def _pinged(servers: list[models.GameServer]) -> list[models.GameServer]:
-    """These servers with their pings, the nearest first."""
-    times = await asyncio.to_thread(ping, [Address.parse(server.invite) for server in servers])
-    timed = [s.model_copy(update={"ping": time}) for s, time in zip(servers, times, strict=True)]
-    return sorted(timed, key=lambda server: server.ping or math.inf)

@@ -1,21 +1,27 @@
 """The models of game servers, parties, lobbies, the matchmaker and turn-based matches."""
 
 import hashlib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, StringConstraints, model_validator
 
+from tickwire.backend.changes import Changes
 from tickwire.backend.models import Count, Id, Label, Person, RequestModel, ResponseModel, Title
 
 MAX_PLAYERS = 128
 SERVERS_A_PAGE = 500
 NO_SHOW = 90
-"""The seconds for which an empty match waits for players who have not come."""
+"""The seconds for which a match waits for players who have not come."""
+TICKET_LIFE = 60
+BUSY_INTERVAL, IDLE_INTERVAL = 3.0, 10.0
+"""The seconds between a client's heartbeats while others wait on its player, and otherwise."""
 
 Seats = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 Details = Annotated[dict[Label, Title], Field(max_length=16)]
 Hex32 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Version = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,3}-[0-9a-f]{2,64}$")]
+"""What `versions.version_of` gives."""
 
 
 class Queue(RequestModel):
@@ -34,12 +40,21 @@ class Queue(RequestModel):
     ping: Amount = 60
     ping_growth: Amount = 5
     """Likewise, the milliseconds to a region other than a player's nearest."""
+    backfill: bool = False
+    """Whether the free seats of a running match are offered to those who are searching."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
         if not (self.least or 1) <= self.teams * self.size <= MAX_PLAYERS:
             raise ValueError(f"teams times size must be from `least` to {MAX_PLAYERS}")
         return self
+
+
+class Whereabouts(NamedTuple):
+    """Where on a server an account is. `room` is empty if the server has no rooms."""
+
+    room: Annotated[str, StringConstraints(max_length=64, pattern=r"^[^\x00]*$")]
+    match: Id | None
 
 
 class Heartbeat(RequestModel):
@@ -52,6 +67,9 @@ class Heartbeat(RequestModel):
     """By default, the address that this comes from."""
     port: Annotated[int, Field(ge=1, le=65535)]
     game: Label
+    version: Version | None = None
+    """A client that states its version is sent only to a server that states the same."""
+    game_version: Title = ""
     name: Title = ""
     region: Label = "default"
     details: Details = {}
@@ -66,12 +84,27 @@ class Heartbeat(RequestModel):
     playing: Annotated[list[Id], Field(max_length=10_000)] = []
     """The matches that it has players of."""
     arrived: Annotated[dict[Id, list[Id]], Field(max_length=10_000)] = {}
-    """For each match that is empty again while some have yet to come, the accounts that came."""
+    """For each match that is empty again while some have yet to come, the accounts that came.
+    A server that sends `attendance` leaves this out."""
+    locked: Annotated[list[Id], Field(max_length=10_000)] = []
+    """The matches that take no backfill."""
+    draining: bool = False
+    """Whether it is finishing its matches, and is to be sent no more players."""
+    one_game: bool = False
+    """Whether it has no rooms, so that a new match takes the place of the last."""
+    attendance: Changes[Whereabouts] | None = None
+    """The accounts that are connected, by id."""
 
 
 def server_id(secret: bytes) -> str:
     """A hash of the server's secret, so that nobody can take an id that they see on the list."""
     return hashlib.sha256(secret).hexdigest()[:32]
+
+
+class AccountBan(ResponseModel):
+    account: str
+    notice: str
+    """What the player is told."""
 
 
 class Listed(ResponseModel):
@@ -83,6 +116,14 @@ class Listed(ResponseModel):
     now: float
     matches: int = 0
     """How many matches have been given to this server and are not over."""
+    resync: list[str] = []
+    """The fields of the heartbeat whose changes were not applied, and are to be sent whole."""
+    banned: list[AccountBan] = []
+    """The banned accounts that are on this server, or may still hold a ticket for it."""
+    cancelled: list[str] = []
+    """The cancelled matches that have players on this server, or may still have tickets."""
+    unseated: dict[str, str] = {}
+    """By account, the match that it is still connected to although its seat is free for others."""
 
 
 class GameServer(ResponseModel):
@@ -97,6 +138,9 @@ class GameServer(ResponseModel):
     password: bool
     tickets_only: bool
     queue: str | None
+    version: str | None = None
+    game_version: str = ""
+    draining: bool = False
     ping: float | None = None
     """In seconds. The client measures it."""
 
@@ -109,6 +153,7 @@ class Admission(ResponseModel):
 
 class NewParty(RequestModel):
     seats: Seats = 4
+    version: Version | None = None
 
 
 class NewLobby(RequestModel):
@@ -117,10 +162,12 @@ class NewLobby(RequestModel):
     seats: Seats = 4
     listed: bool = True
     details: Details = {}
+    version: Version | None = None
 
 
 class Code(RequestModel):
     code: Annotated[str, StringConstraints(max_length=32)]
+    version: Version | None = None
 
 
 class Readiness(RequestModel):
@@ -154,12 +201,17 @@ class Search(RequestModel):
     region: Label | None = None
     pings: Annotated[dict[Label, Amount], Field(max_length=32)] = {}
     """Milliseconds, by region."""
+    version: Version | None = None
+    client: Id | None = None
+    """The id under which this client sends heartbeats. It must then confirm its match."""
 
 
 class Match(Admission):
     id: str
     queue: str
     teams: list[list[Person]]
+    details: dict[str, str] = {}
+    """Those of the lobby that started it."""
 
 
 class QueueStatus(ResponseModel):
@@ -169,6 +221,26 @@ class QueueStatus(ResponseModel):
     match: Match | None = None
     notices: int
     """The number of its last notice."""
+
+
+class RematchRequest(RequestModel):
+    of: Id | None = None
+    """The match to play again, as the first answer names it. By default, the caller's last."""
+    version: Version | None = None
+
+
+class RematchStatus(QueueStatus):
+    of: str
+    waiting_for: list[Person] = []
+    """The players who have yet to ask."""
+
+
+class Presence(ResponseModel):
+    """The answer to a client's heartbeat."""
+
+    account: str
+    interval: float
+    """The seconds until the next is due."""
 
 
 class NewTurnMatch(RequestModel):

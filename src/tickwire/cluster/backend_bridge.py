@@ -1,4 +1,4 @@
-"""A backend's side of a cluster: it runs nodes' backend calls, and gives a dead node no match."""
+"""A backend's side of a cluster: it runs nodes' calls, and gives up a dead node's matches."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from sqlalchemy import select
 
+from tickwire.backend.service import server_list
 from tickwire.backend.service.context import CLUSTER, Service
 from tickwire.backend.service.database import Transaction
 from tickwire.backend.service.tables import servers
@@ -18,6 +19,8 @@ from tickwire.cluster.backend_calls import SUBJECT, BackendRequest, BackendRespo
 from tickwire.cluster.broker import ERRORS, Broker
 
 _AT_ONCE = 32
+_TO_REGISTER = 10.0
+"""The seconds that a node is given to write its entry, after its own start or that of NATS."""
 
 
 class BackendBridge:
@@ -38,14 +41,19 @@ class BackendBridge:
         for _ in range(_AT_ONCE):  # Each subscription handles one call at a time.
             await client.subscribe(SUBJECT, "backends", self._answer)
         bucket = await registry.open_bucket(client)
-        database, missed = self._service.database, set[str]()
+        database, clock = self._service.database, asyncio.get_running_loop().time
+        registered, missed = set[str](), dict[str, float]()
         while True:
             alive = {entry.id for entry in await registry.entries(client, bucket)}
-            missing = await asyncio.to_thread(database.read, _listed) - alive
-            # It must be missing twice, since after a start of it or of NATS it has yet to write.
-            if dead := missing & missed:
-                await asyncio.to_thread(database.write, partial(_expire, dead))
-            missed = missing
+            listed = await asyncio.to_thread(database.read, _listed)
+            missing, registered = listed - alive, (registered | alive) & listed
+            if twice := sorted(missing & missed.keys()):
+                # A node that has not been seen on this connection may only be slow to write.
+                dead = [
+                    id for id in twice if id in registered or clock() - missed[id] > _TO_REGISTER
+                ]
+                await asyncio.to_thread(database.write, partial(_give_up, twice, dead))
+            missed = {id: missed.get(id, clock()) for id in missing}
             await asyncio.sleep(registry.RENEW_EVERY / 2 if missing else registry.RENEW_EVERY)
 
     async def _answer(self, message: Msg) -> None:
@@ -64,10 +72,11 @@ class BackendBridge:
 
 
 def _listed(db: Transaction) -> set[str]:
-    nodes = select(servers.c.id).filter_by(credential=CLUSTER)
-    return set(db.values(nodes.where(servers.c.expires > db.now)))
+    return set(db.values(select(servers.c.id).filter_by(credential=CLUSTER)))
 
 
-def _expire(ids: set[str], db: Transaction) -> None:
-    """Unlist these nodes. They keep their matches for a while, in case they are only cut off."""
-    db.run(servers.update().where(servers.c.id.in_(ids)).values(expires=db.now))
+def _give_up(missing: list[str], dead: list[str], db: Transaction) -> None:
+    """The missing nodes get no more matches, and the dead ones lose those that they have."""
+    server_list.unlist(db, servers.c.id.in_(dead))
+    live = servers.update().where(servers.c.id.in_(missing), servers.c.expires > db.now)
+    db.run(live.values(expires=db.now))

@@ -11,6 +11,7 @@ from nats.aio.msg import Msg
 
 from tickwire.backend.agent import Agent
 from tickwire.backend.request_thread import BackendRoute
+from tickwire.backend.versions import readable_version, version_of
 from tickwire.cluster import registry
 from tickwire.cluster.backend_calls import NatsHttpTransport
 from tickwire.cluster.broker import ERRORS, Broker
@@ -42,6 +43,8 @@ class Node(Closeable):
         self.agent = Agent(server, route, name=name, region=region, address=outside)
         self.id, self._server = self.agent.id, server
         self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
+        game = server.game_class
+        self._fixed |= {"server_version": version_of(game), "game_version": readable_version(game)}
         self._closed = threading.Event()
         warning = "not in the cluster's registry for now"
         work = broker.stay_connected(self._renew, warning, self._closed.is_set)

@@ -10,6 +10,7 @@ from nats.js.errors import InvalidKeyError, KeyNotFoundError
 from nats.js.kv import KeyValue
 from pydantic import StringConstraints
 
+from tickwire.backend.match_models import Version
 from tickwire.backend.models import Count, Id, Label, ResponseModel, Title
 from tickwire.cluster.broker import TIMEOUT
 
@@ -23,10 +24,14 @@ class NodeEntry(ResponseModel):
     """What a node says about itself in the registry."""
 
     version: Literal[1] = 1
+    """The version of this entry's format."""
     id: Id
     """The node has this same id on its backend's server list."""
     invite: Annotated[str, StringConstraints(max_length=400, pattern=r"^[!-~]+$")]
     game: Label
+    server_version: Version | None = None
+    """The version that a client must have to join it."""
+    game_version: Title = ""
     name: Title
     region: Label
     players: Count

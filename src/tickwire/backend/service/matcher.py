@@ -6,7 +6,7 @@ longest picks first, from its nearest neighbours in that order. So a round takes
 
 import itertools
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tickwire.backend.match_models import Queue
@@ -14,6 +14,7 @@ from tickwire.backend.match_models import Queue
 UNKNOWN_PING = 250.0
 """The milliseconds assumed to a region, for a player who has given pings only to others."""
 _SPARE_NEIGHBOURS = 16
+_OPENINGS_TRIED = 64
 
 
 @dataclass(eq=False, slots=True)
@@ -33,6 +34,20 @@ class Searcher:
 
 
 Teams = list[list[Searcher]]
+
+
+@dataclass(eq=False, slots=True)
+class Opening:
+    """A running match that has free seats."""
+
+    id: str
+    region: str
+    skill: float
+    """The mean of the players that it has."""
+    free: list[int]
+    """By team, how many seats are free."""
+    played: Collection[str]
+    """The accounts that have had a seat in it, and are not sent back."""
 
 
 class _SortedQueue:
@@ -89,7 +104,38 @@ def make_matches(
     return made
 
 
-def _regions_for(queue: Queue, entry: Searcher, regions: Mapping[str, int]) -> list[str]:
+def fill_openings(
+    queue: Queue, entries: Sequence[Searcher], openings: Sequence[Opening], regions: Collection[str]
+) -> list[tuple[Searcher, Opening, int]]:
+    """Give each entry, the longest waiting first, a team in the match that is nearest in skill.
+
+    `regions` are all those that have servers. This takes the seats from each opening's `free`.
+    """
+    left, filled = sorted(openings, key=lambda opening: opening.skill), []
+    for entry in sorted(entries, key=lambda entry: -entry.waited):
+        if not left:
+            break
+        at = bisect_left(left, entry.skill, key=lambda opening: opening.skill)
+        near, size = _regions_for(queue, entry, regions), len(entry.accounts)
+        fitting = [
+            opening
+            for opening in left[max(at - _OPENINGS_TRIED, 0) : at + _OPENINGS_TRIED]
+            if abs(opening.skill - entry.skill) <= _reach(queue, entry)
+            and opening.region in near
+            and max(opening.free) >= size
+            and not any(account in opening.played for account in entry.accounts)
+        ]
+        if fitting and not entry.private:
+            best = min(fitting, key=lambda opening: abs(opening.skill - entry.skill))
+            team = best.free.index(max(best.free))
+            best.free[team] -= size
+            filled.append((entry, best, team))
+            if not any(best.free):
+                left.remove(best)
+    return filled
+
+
+def _regions_for(queue: Queue, entry: Searcher, regions: Collection[str]) -> list[str]:
     """The regions near enough to play in, the nearest first. That one is always included."""
     ordered = sorted(regions, key=entry.ping)
     nearest = min(map(entry.ping, ordered), default=0)

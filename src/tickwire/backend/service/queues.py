@@ -1,25 +1,39 @@
 """Asking the matchmaker for a match, and taking one's seat."""
 
 from statistics import fmean
+from typing import Annotated, Any
 
-from tickwire.backend.match_models import Match, Queue, QueueStatus, Search
-from tickwire.backend.service import groups, places, tables
+from fastapi import Query
+
+from tickwire.backend.match_models import Match, Queue, QueueStatus, Search, Version
+from tickwire.backend.models import Id
+from tickwire.backend.service import (
+    groups,
+    lineups,
+    liveness,
+    places,
+    proposals,
+    rematch_answers,
+    searches,
+    tables,
+    versions,
+)
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.notices import latest
 from tickwire.backend.service.people import people
 from tickwire.backend.service.places import MATCHMAKING
-from tickwire.backend.service.problems import Problem, forbidden, missing
+from tickwire.backend.service.problems import Problem, forbidden, or_404
 from tickwire.backend.service.results import ratings_of
 from tickwire.backend.service.server_list import issue_ticket
-from tickwire.backend.service.tables import entries, matches, queues, servers
+from tickwire.backend.service.tables import entries, matches, servers
 
 route = Routes("matchmaking")
 
-ENTRY_LIFE = 30
-"""A searcher who has not asked again for this many seconds is taken out of the queue."""
 PARTY_EDGE = 0.5
 """Added to a party's rating for each further member, since friends play better together."""
+REJOIN_WITHIN = 30
+"""One who has left the server and asks for their match again keeps their seat for so long."""
 
 
 def withdraw_from_all(db: Transaction, account: str) -> None:
@@ -28,34 +42,71 @@ def withdraw_from_all(db: Transaction, account: str) -> None:
 
 
 @route("PUT /queues", Who.SERVER)
-def declare_queue(call: RouteCall, queue: Queue) -> None:
-    call.db.put(queues, name=queue.name, rules=queue.model_dump())
+def declare_queue(
+    call: RouteCall,
+    queue: Queue,
+    version: Annotated[Version | None, Query(description="By default, for all.")] = None,
+) -> None:
+    versions.declare_rules(call.db, queue, version)
 
 
 @route("PUT /matchmaking", Who.PLAYER)
 def search(call: RouteCall, wanted: Search) -> QueueStatus:
     """Join a queue, with your party or your lobby if you lead one. Ask again within 30 s to stay.
 
-    One who has a match already is given that.
+    One who has a match already is given that. If you give a `client`, ask again on the notice
+    "confirm" too.
     """
     db, me = call.db, call.me.id
     db.lock(MATCHMAKING)
-    if (rules := db.get(queues, name=wanted.queue)) is None:
-        raise missing(f"queue {wanted.queue}. A game server declares it when it starts")
-    old = db.get(tables.places, account=me)
-    if old and old.match_id:
-        return place(call)
-    accounts, private = _party_of(db, me, Queue(**rules.rules))
-    pings = wanted.pings | ({wanted.region: 0.0} if wanted.region else {})
-    renewed = {"pings": pings, "expires": db.now + ENTRY_LIFE}
-    if not (old and db.change(entries, {"id": old.entry, "queue": wanted.queue}, **renewed)):
+    if wanted.client:
+        liveness.renew(db, me, wanted.client, liveness.BUSY_LIFE)
+    else:
+        liveness.note_call(db, me)
+    group = groups.group_of(db, me)
+    version = groups.agree_on_version(db, group, me, wanted.version) if group else wanted.version
+    rules = versions.rules_of(db, wanted.queue, version)
+    if not _keeps_seat(db, me, wanted):
+        versions.require_served(db, version, queue=wanted.queue)
+        accounts, private = _party_of(db, me, rules)
+        _enter(db, wanted, accounts, version=version, private=private)
+    return status(call)
+
+
+def _keeps_seat(db: Transaction, me: str, wanted: Search) -> bool:
+    """Whether the caller has a seat that it can take. One of another version is given up."""
+    seat = db.get(tables.places, account=me)
+    if not (seat and (match := db.get(matches, id=seat.match_id) if seat.match_id else None)):
+        return False
+    if wanted.version and match.version and wanted.version != match.version:
         places.stop_waiting(db, me)
-        skill = fmean(each.mu for each in ratings_of(db, wanted.queue, accounts).values())
-        skill += PARTY_EDGE * (len(accounts) - 1)
-        entry = {"accounts": accounts, "skill": skill, "private": private, "since": db.now}
-        db.insert(entries, id=(id := db.new_id()), queue=wanted.queue, **entry, **renewed)
-        db.run_each(tables.places.insert(), [{"account": each, "entry": id} for each in accounts])
-    return place(call)
+        places.leave_match(db, me)
+        return False
+    if seat.free_from is not None:
+        db.change(tables.places, {"account": me}, free_from=db.now + REJOIN_WITHIN)
+    proposals.confirm(db, me, wanted.client or seat.confirmer)
+    return True
+
+
+def _enter(db: Transaction, wanted: Search, accounts: list[str], **entry: Any) -> None:
+    """Renew the leader's entry, or make one. A place that was kept in this queue is not lost."""
+    entry |= {"queue": wanted.queue, "client": wanted.client}
+    entry["pings"] = wanted.pings | ({wanted.region: 0.0} if wanted.region else {})
+    theirs = entries.select().join(tables.places).where(tables.places.c.account.in_(accounts))
+    earlier = {old.id: old for old in db.all(theirs.order_by(entries.c.id))}.values()
+    kept = [old for old in earlier if old.queue == wanted.queue and not old.rematch_of]
+    if kept and kept[0].accounts == accounts:
+        renewed = {"paused": False, "expires": db.now + searches.ENTRY_LIFE}
+        db.change(entries, {"id": kept[0].id}, **entry, **renewed)
+        return
+    rematch_answers.refuse(db, accounts, "left")
+    db.delete(entries, entries.c.id.in_([old.id for old in kept]))
+    for account in accounts if earlier else ():
+        places.stop_waiting(db, account)
+    skill = fmean(each.mu for each in ratings_of(db, wanted.queue, accounts).values())
+    skill += PARTY_EDGE * (len(accounts) - 1)
+    since = min((old.since for old in kept), default=db.now)
+    searches.enter(db, accounts, skill=skill, since=since, **entry)
 
 
 def _party_of(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
@@ -80,27 +131,39 @@ def _party_of(db: Transaction, me: str, queue: Queue) -> tuple[list[str], bool]:
 @route("GET /matchmaking", Who.PLAYER)
 def place(call: RouteCall) -> QueueStatus:
     """While you have a match, each answer has a new ticket for it."""
+    liveness.note_read(call)
+    return status(call)
+
+
+def status(call: RouteCall) -> QueueStatus:
+    """A player whose seat has yet to be confirmed by everyone is still waiting."""
     db, me = call.db, call.me.id
     found, notices = db.get(tables.places, account=me), latest(db, [me])[me]
-    match = found and found.match_id and db.get(matches, id=found.match_id)
+    if found and (found.entry or found.proposal):
+        return QueueStatus(state="waiting", notices=notices)
+    match = found and db.get(matches, id=found.match_id)
     if match and (server := db.get(servers, id=match.server)):
         return QueueStatus(state="matched", match=_shown(call, match, server), notices=notices)
-    return QueueStatus(state="waiting" if found and found.entry else "idle", notices=notices)
+    return QueueStatus(state="idle", notices=notices)
 
 
 def _shown(call: RouteCall, match: Row, server: Row) -> Match:
-    known = people(call.db, [id for team in match.teams for id in team])
-    teams = [[known[id] for id in team if id in known] for team in match.teams]
+    lineup = lineups.lineup(match)
+    known = people(call.db, [id for team in lineup for id in team])
+    teams = [[known[id] for id in team if id in known] for team in lineup]
     ticket = issue_ticket(call, server, match).model_dump()
-    return Match(id=match.id, queue=match.queue, teams=teams, **ticket)
+    return Match(id=match.id, queue=match.queue, teams=teams, details=match.details or {}, **ticket)
 
 
 @route("DELETE /matchmaking", Who.PLAYER)
 def cancel(call: RouteCall) -> QueueStatus:
     """Leave the queue, with your group. If the match has been made already, you keep it."""
-    call.db.lock(MATCHMAKING)
-    places.stop_waiting(call.db, call.me.id)
-    return place(call)
+    db, me = call.db, call.me.id
+    db.lock(MATCHMAKING)
+    if db.get(tables.last_matches, account=me, answer=rematch_answers.ASKED):
+        places.refuse_rematch(db, me, "declined")
+    places.stop_waiting(db, me)
+    return status(call)
 
 
 @route("DELETE /matchmaking/match", Who.PLAYER)
@@ -108,3 +171,11 @@ def leave_match(call: RouteCall) -> None:
     """Give up your seat, so that you can look for another. Its result still counts."""
     call.db.lock(MATCHMAKING)
     places.leave_match(call.db, call.me.id)
+
+
+@route("GET /matches/{match}/details", Who.SERVER)
+def match_details(call: RouteCall, match: Id) -> dict[str, str]:
+    """The details of the lobby that started a match of yours. Any other match has none."""
+    assert call.server
+    found = call.db.get(matches, id=match, credential=call.server.name)
+    return or_404(found, f"match {match} of yours").details or {}

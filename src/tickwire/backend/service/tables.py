@@ -13,6 +13,11 @@ from tickwire.backend.service.schema import (
     unique,
 )
 
+
+def _flag() -> Column[bool]:
+    return Column(Boolean, nullable=False, server_default=sql.false())
+
+
 settings = define("settings", name=key(), value=JSON)
 accounts = define(
     "accounts",
@@ -77,6 +82,10 @@ tallies = define(
 )
 results = define("results", id=key(), digest=Text)
 queues = define("queues", name=key(), rules=JSON)
+queue_versions = define(
+    "queue_versions", queue=foreign_key("queues.name", primary_key=True), version=key(), rules=JSON
+)
+"""A queue's rules as the servers of one version have declared them."""
 ratings = define(
     "ratings",
     account=account_key(),
@@ -103,6 +112,7 @@ members = define(
     group_id=foreign_key("groups.id", index=True),
     number=Integer,
     ready=Boolean,
+    version=optional(Text),
 )
 servers = define(
     "servers",
@@ -116,7 +126,16 @@ servers = define(
     has_room=Boolean,
     heartbeat=JSON,
     expires=Double,
+    version=optional(Text),
+    draining=_flag(),
+    sequences=optional(JSON),  # by field of the heartbeat, the number of its last changes
 )
+served_versions = define(
+    "served_versions", version=key(), game=key(), queue=key(), expires=indexed(Double)
+)
+"""The versions that have a server, or had one a moment ago. `queue` is empty for none."""
+tickets = define("tickets", account=account_key(), server=key(), expires=indexed(Double))
+"""The accounts that have lately been given a ticket for a server that is not trusted."""
 attendance = define(
     "attendance",
     account=account_key(),
@@ -137,6 +156,10 @@ entries = define(
     private=Boolean,
     since=Double,
     expires=Double,
+    version=optional(Text),
+    client=optional(Text),  # the client that asked, if it sends heartbeats
+    paused=_flag(),  # it only keeps a place, until its player asks again
+    rematch_of=optional(Text, index=True),
 )
 matches = define(
     "matches",
@@ -148,13 +171,43 @@ matches = define(
     created=indexed(Double),
     server=foreign_key("servers.id", "SET NULL", nullable=True, index=True),
     begun=Boolean,
+    version=optional(Text),
+    region=optional(Text),
+    details=optional(JSON),
+    team_size=optional(Integer),  # set only if it takes backfill
+    replaced=optional(JSON),  # see `lineups`
+    rematch_of=optional(Text),
+    ended=optional(Double),
+    cancelled_on=optional(Text, index=True),  # the server that it had, if it was cancelled
 )
 """A match is open for as long as it has a server."""
+expected = define(
+    "expected",
+    account=account_key(),
+    match_id=foreign_key("matches.id", primary_key=True, index=True),
+    due=Double,
+)
+"""The players whom an open match still waits for, and until when."""
+last_matches = define(
+    "last_matches",
+    account=account_key(),
+    match_id=foreign_key("matches.id", index=True),
+    answer=optional(Text),
+    version=optional(Text),
+    deadline=optional(Double, index=True),
+)
+"""Each account's latest match, and its answer to a rematch: see `rematch_answers`."""
 places = define(
     "places",
     account=account_key(),
     entry=foreign_key("entries.id", nullable=True, index=True),
     match_id=foreign_key("matches.id", nullable=True, index=True),
+    team=optional(Integer),
+    search=optional(JSON),  # the entry that led to this seat, from which it can be restored
+    proposal=optional(Text, index=True),  # these three are described in `proposals`
+    confirmer=optional(Text),
+    confirm_by=optional(Double, index=True),
+    free_from=optional(Double),  # when backfill may take the seat of one who has left the server
 )
 """An account has one row at most, and so is in one queue or one match."""
 turn_matches = define(

@@ -88,6 +88,7 @@ def nodes(
 ) -> None:
     """List the nodes of a cluster, or drain one."""
     broker = cluster.broker(insecure) or fail(_NO_URL)
+    from tickwire.backend.versions import describe_version
     from tickwire.cluster import node
 
     with online.backend_errors():
@@ -101,7 +102,8 @@ def nodes(
     if as_json:
         return print_json([each.model_dump() for each in found])
     rows = {
-        each.id: f"{each.game} in {each.region}: {each.players} players, {each.rooms} rooms"
+        each.id: f"{each.game} {describe_version(each.server_version, each.game_version)} "
+        f"in {each.region}: {each.players} players, {each.rooms} rooms"
         f"{', draining' * each.draining}  {each.name}"
         for each in found
     }

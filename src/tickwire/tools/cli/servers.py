@@ -66,6 +66,7 @@ def _list_backend(
 ) -> None:
     with backend_errors():
         from tickwire.backend import Backend
+        from tickwire.backend.versions import describe_version
 
         with Backend(url, insecure=True, patience=1) as client:  # it sends no token
             found = client.servers(game, region=region, has_room=has_room or None).result()
@@ -81,11 +82,14 @@ def _list_backend(
             _ping(server.ping),
             (f"queue {server.queue}" if server.queue else server.invite)
             + " (password)" * server.password
-            + " (ticket)" * (server.tickets_only and not server.queue),
+            + " (ticket)" * (server.tickets_only and not server.queue)
+            + " (draining)" * server.draining,
+            describe_version(server.version, server.game_version),
         )
         for server in found
     ]
-    _print(("Name", "Game", "Region", "Players", "Ping", "To join"), rows, "No servers are listed.")
+    headings = "Name", "Game", "Region", "Players", "Ping", "To join", "Version"
+    _print(headings, rows, "No servers are listed.")
 
 
 def _ping(seconds: float | None) -> str:
