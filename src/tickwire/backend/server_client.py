@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tickwire.backend import models
-from tickwire.backend.common_calls import CommonCalls, as_json, segment
+from tickwire.backend.common_calls import as_json, segment
+from tickwire.backend.match_details_client import MatchDetailsCalls
 from tickwire.backend.match_models import Queue
 from tickwire.backend.request_thread import BackendRoute, Call, RequestThread
 from tickwire.net.address import WRAPPING
@@ -20,7 +21,7 @@ def line_to_declare(what: models.Board | Queue) -> str:
     return "PUT /boards" if isinstance(what, models.Board) else "PUT /queues"
 
 
-class ServerBackend(CommonCalls):
+class ServerBackend(MatchDetailsCalls):
     """A game server's client of a backend: results, scores, saves for players, and bans."""
 
     def __init__(

@@ -22,8 +22,10 @@ from tickwire.backend.service import (
     codes,
     friends,
     groups,
+    heartbeats,
     invitations,
     notices,
+    outages,
     presence,
     privacy,
     queues,
@@ -79,6 +81,7 @@ def create_app(
     app.state.service, app.state.waiters = service, notices.Waiters(service.database)
     for part in (*_ACCOUNT_ROUTES, *_SOCIAL_ROUTES, *_PLAY_ROUTES):
         app.include_router(part.route.router)
+    app.include_router(heartbeats.route.router)
     app.include_router(route.router)
     app.state.tasks = []
     """More background work: each a function that runs until it is cancelled."""
@@ -96,7 +99,7 @@ def create_app(
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    await asyncio.to_thread(service.database.write, scheduled_tasks.credit_downtime)
+    await asyncio.to_thread(service.database.write, outages.credit_downtime)
     stopping = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
         for seconds, work in (

@@ -14,6 +14,7 @@ from sqlalchemy import bindparam, func, select
 from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models import LARGEST_NUMBER, Notice
+from tickwire.backend.service import liveness
 from tickwire.backend.service.calls import RouteCall, Routes, Who, required_token
 from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.people import lock_accounts
@@ -97,6 +98,7 @@ async def read_notices(
         newer = notices.select().filter_by(account=me.id).where(notices.c.number > after)
         return me.id, [Notice(**row._asdict()) for row in db.all(newer.order_by(notices.c.number))]
 
+    await run_in_threadpool(liveness.note_read, call, wait)
     account, found = await run_in_threadpool(call.service.database.read, read)
     if wait and not found:
         await request.app.state.waiters.wait(account, after, wait)
