@@ -12,6 +12,7 @@ from fuzz.match import Match
 from tickwire.codec.buffers import Malformed, Reader
 from tickwire.net.address import Address
 from tickwire.server.room_directory import RoomDirectory
+from tickwire.server.server_stats import RoomReport
 from tickwire.transport import handshake, packets
 from tickwire.transport.adverts import Advert, nonce_of_search, search
 from tickwire.transport.channels import Delivery
@@ -204,7 +205,8 @@ class RoomRequests(Target):
     def feed(self, data):
         with contextlib.suppress(Malformed):
             request, directory = RoomRequest.decode(data), RoomDirectory()
-            directory.put(room := RoomInfo("a", 0, 1, False, False, request.first_options()))
+            room = RoomInfo("a", 0, 1, False, False, request.first_options())
+            directory.put("a", 0, RoomReport(0, 1, False, False, False, room.details))
             assert directory.find(request.where) == room or () in request.where.values()
             assert decode_rooms(encode_rooms(directory.page({}, request.after))) in ([], [room])
 

@@ -20,6 +20,7 @@ from tickwire.backend.service.app import HttpServer, create_app
 from tickwire.backend.service.context import Service
 from tickwire.backend.service.database import Database
 from tickwire.backend.service.relaying import Relaying
+from tickwire.backend.service.room_index import RoomIndex
 from tickwire.backend.service.schema import metadata
 from tickwire.net.listening import TCP, UDP, listen
 from tickwire.transport.ticket_signing import TicketVerifier
@@ -94,6 +95,8 @@ class Site:
         emptied = [t for t in reversed(metadata.sorted_tables) if t is not tables.settings]
         self.database.write(lambda db: [db.delete(table) for table in emptied])
         self.server = self.credential("trusted")
+        for instance in self.instances:
+            instance.service.room_index = RoomIndex()
 
     def credential(self, name, trusted=True):
         return Caller(

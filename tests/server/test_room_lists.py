@@ -10,6 +10,7 @@ from support import failure, play_until, run_until
 
 import tickwire as tw
 from tickwire.server.room_directory import RoomDirectory
+from tickwire.server.server_stats import RoomReport
 from tickwire.testing import Link, Simulation
 from tickwire.types import RoomInfo
 
@@ -135,7 +136,9 @@ def test_the_directory_agrees_with_a_plain_search():
         for _ in range(rng.randrange(3)):
             flags = rng.random() < 0.2, rng.random() < 0.2
             rooms[slot] = RoomInfo(str(slot), rng.randrange(3), 2, *flags, some(), slot)
-            directory.put(rooms[slot])
+            room = rooms[slot]
+            report = RoomReport(room.players, 2, flags[0], False, flags[1], room.details)
+            directory.put(room.name, slot, report)
         where, after = some(), rng.randrange(-1, 150)
         matching = [
             room

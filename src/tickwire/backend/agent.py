@@ -2,32 +2,40 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
 import ssl
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, server_id
+from tickwire.backend.changes import Changes, ChangeTracker
+from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, Whereabouts, server_id
 from tickwire.backend.models import Board
-from tickwire.backend.request_thread import BackendError, BackendRoute, RequestThread
+from tickwire.backend.presence_client import NOT_REPEATED
+from tickwire.backend.request_thread import BackendError, BackendRoute, Call, RequestThread
+from tickwire.backend.room_models import ReportedRoom
 from tickwire.backend.server_client import ServerBackend, line_to_declare
+from tickwire.backend.ticket_verifier import AgentVerifier
+from tickwire.backend.versions import readable_version, version_of
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import shared_class
-from tickwire.game.logs import log
+from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
 from tickwire.net.server_loop import ServerLoop
-from tickwire.transport.ticket_signing import TicketVerifier
-from tickwire.transport.tickets import TicketClaims
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
-_SEATED_WITHIN = 2.0
-"""A player is seated on the tick after their ticket is taken. Until then, their match still looks
-empty, so they do not count as having come."""
+_BUSY_BEAT_EVERY = 2.0
+"""A server with players asks this often, since the answer says who has been banned."""
+_SEATED_WITHIN = 0.5
+"""A player whose ticket was taken counts as there for at least so long, and until the backend has
+been told, so that the briefest visit is not mistaken for a player who never came."""
+_ROOMS_EVERY, _ROOMS_AT_ONCE = 1.0, 64
+"""A change to a room is no reason for more heartbeats than this, since one can come each tick."""
+_DETAILS_TRIES = 10
+_LONGEST_REASON, _LONGEST_BAN = 500, 1e10
 
 
 class Online:
@@ -41,8 +49,8 @@ class Online:
 
     @property
     def backend(self) -> ServerBackend | None:
-        """The backend's client. None in a simulation, in a lone server's `on_start`, and on a
-        server that has no backend."""
+        """The backend's client. None on a server that has no backend, and in a plain `on_start`
+        of a server of one game."""
         return self._tw_backend
 
 
@@ -90,6 +98,8 @@ class Agent(Closeable):
             host=outside.host if outside else None,
             port=outside.port if outside else server.port,
             game=shared_class(game).__name__,
+            version=version_of(game),
+            game_version=readable_version(game),
             name=name,
             region=region,
             details=dict(details or {}),
@@ -97,6 +107,8 @@ class Agent(Closeable):
             password=server.has_password,
             tickets_only=tickets_only or queue is not None,
             queue=queue.name if queue else None,
+            one_game=server.has_one_game,
+            room_seats=game.max_players,
         )
         self.id = server_id(secret)
         connect = partial(ServerBackend, url, token, insecure=insecure, tls=tls)
@@ -106,55 +118,146 @@ class Agent(Closeable):
         """Why it is not listed."""
         self._server = server
         self._declared: list[Board | Queue] = [*boards, *([queue] if queue else [])]
-        self._verifier = AttendanceVerifier(self.id, server, required=self._beat.tickets_only)
+        self._attendance = ChangeTracker(Changes[Whereabouts])
+        self._room_list = ChangeTracker(Changes[ReportedRoom], _ROOMS_AT_ONCE)
+        self._lists_rooms = not (server.has_one_game or queue or server.has_password)
+        self._clock_offset, self._last_arrival = 0.0, -math.inf
+        required = self._beat.tickets_only
+        self._verifier = AgentVerifier(
+            self.id, self._now, self._note_match, self._fetch_details, required=required
+        )
         server.take_tickets(self._verifier, secret)
         if issubclass(game, Online):
             server.prepare_games(_BackendSetter(connect, self.backend))
-        server.awaits_matches = queue is not None
+        server.awaits_matches, server.on_account_ban = queue is not None, self._ban_for_game
         # Heartbeats have their own thread and no retries, since a delayed one is out of date.
         self._requests = RequestThread(url, insecure, tls, patience=0)
         self._requests.token = self.backend.token
-        self._is_closing = False
+        self._is_closing = self._has_more_rooms = False
         self._beating = self._requests.submit(self._keep_listed, holds_up=False)
 
+    def _now(self) -> float:
+        """The backend's time, on any thread. No ticket is taken before the first answer."""
+        return self._loop.time() + self._clock_offset
+
+    def _note_match(self) -> None:
+        self._server.has_open_match, self._last_arrival = True, self._now()
+
     async def _keep_listed(self) -> None:
-        last, due = None, 0.0
+        self._loop = asyncio.get_running_loop()
+        last, sent_at, due = None, -math.inf, 0.0
         with contextlib.suppress(UsageError):  # the server has been closed
             while not self._is_closing:
-                # Read this first, or a player who arrived in between would seem to have left.
-                arrived = self._verifier.incomplete()
-                players, playing, rooms = await asyncio.wrap_future(self._server.occupancy())
-                for match in playing:
-                    arrived.pop(match, None)
-                counts = {"players": players, "playing": playing, "rooms": rooms}
-                beat = self._beat.model_copy(update={**counts, "arrived": arrived})
-                if beat != last or time.monotonic() >= due:
-                    await self._send(beat)
-                    pause = _BEAT_EVERY if self.listed and rooms else _RETRY_EVERY
-                    last, due = beat, time.monotonic() + pause
+                looked_at = self._now()
+                beat, present, rooms = await self._look()
+                has_news = beat != last or (self.listed and self._attendance.is_behind(present))
+                if self._lists_rooms and self.listed and not has_news:
+                    is_due = self._has_more_rooms or self._loop.time() >= sent_at + _ROOMS_EVERY
+                    has_news = is_due and self._room_list.is_behind(rooms)
+                if has_news or self._loop.time() >= due:
+                    await self._send(beat, present, rooms)
+                    last, sent_at = beat, self._loop.time()
+                    due = sent_at + self._pause(beat)
+                if self.listed and not self._attendance.is_behind(present):
+                    self._verifier.forget_visits(looked_at - _SEATED_WITHIN)
                 await asyncio.sleep(_LOOK_EVERY)
 
-    async def _send(self, beat: Heartbeat) -> None:
+    def _pause(self, beat: Heartbeat) -> float:
+        if not (self.listed and beat.rooms):
+            return _RETRY_EVERY
+        is_busy = beat.players or self._server.has_open_match
+        return min(_BEAT_EVERY, _BUSY_BEAT_EVERY) if is_busy else _BEAT_EVERY
+
+    async def _look(self) -> tuple[Heartbeat, dict[str, Whereabouts], Mapping[str, ReportedRoom]]:
+        """The server's state, who is there, and its rooms. Those to whom the backend objects are
+        put out. Each part is read after the one that it must take into account.
+        """
+        server, visits = self._server, self._verifier.visits()
+        attendees = await asyncio.wrap_future(server.attendees())
+        rooms = await asyncio.wrap_future(server.room_reports()) if self._lists_rooms else {}
+        occupancy = await asyncio.wrap_future(server.occupancy())
+        present = {
+            account: Whereabouts("" if server.has_one_game else match, match)
+            for account, match in visits.items()
+        }
+        for connection, (account, room, match) in attendees.items():
+            present[account] = Whereabouts(room, match)
+            if why := self._verifier.objection(account, match):
+                server.disconnect(connection, why)
+        playing = {*occupancy.matches, *(match for _, match in present.values() if match)}
+        state = {
+            "players": occupancy.players,
+            "playing": sorted(playing),
+            "rooms": occupancy.capacity,
+            "locked": list(occupancy.locked),
+            "draining": server.draining,
+        }
+        return self._beat.model_copy(update=state), present, cast(Mapping[str, ReportedRoom], rooms)
+
+    async def _send(
+        self, beat: Heartbeat, present: dict[str, Whereabouts], rooms: Mapping[str, ReportedRoom]
+    ) -> None:
         try:
             for each in () if self.listed else self._declared:
-                await self._requests.fetch(None, line_to_declare(each), each)
-            listed = await self._requests.fetch(Listed, "PUT /servers", beat)
+                version = beat.version if isinstance(each, Queue) else None
+                await self._requests.fetch(None, line_to_declare(each), each, version=version)
+            room_list = self._room_list.take(rooms) if self._lists_rooms else None
+            self._has_more_rooms = bool(room_list and room_list.more)
+            changes = {"attendance": self._attendance.take(present), "room_list": room_list}
+            listed = await self._put(beat.model_copy(update=changes))
         except BackendError as error:
             if str(error) != str(self.error):
                 log.warning("not on the backend's list: %s", error)
             self.listed, self.error, self._server.awaits_matches = False, error, False
-            self._server.has_open_match = bool(beat.playing or beat.arrived)
+            may_fill = self._server.has_open_match and self._now() - self._last_arrival < NO_SHOW
+            self._server.has_open_match = bool(beat.playing) or may_fill
+            self._attendance.resync()
+            self._room_list.resync()
             return
-        self._verifier.clock_offset = listed.now - time.time()
-        self._verifier.issuer = bytes.fromhex(listed.issuer)
-        self._server.awaits_matches = bool(beat.queue and (beat.rooms or listed.matches))
+        if "attendance" in listed.resync:
+            self._attendance.resync()
+        if "room_list" in listed.resync:
+            self._room_list.resync()
+        self._clock_offset = listed.now - self._loop.time()
+        self._verifier.heed(listed)
+        is_sent_players = beat.queue or self._lists_rooms
+        self._server.awaits_matches = bool(is_sent_players and (beat.rooms or listed.matches))
         self._server.has_open_match = listed.matches > 0
         if not self.listed:
             log.info("on the list at %s", self._requests.name)
         self.listed, self.error = True, None
 
+    async def _put(self, beat: Heartbeat) -> Listed:
+        answer = await self._requests.send("PUT /servers", beat.model_dump_json(), {}, NOT_REPEATED)
+        try:
+            return Listed.model_validate_json(answer.content)
+        except ValueError:
+            words = f"what answers at {self._requests.name} is not a Tickwire backend"
+            raise BackendError(answer.status_code, "unreachable", words) from None
+
+    def _fetch_details(self, match: str) -> Call[dict[str, str]]:
+        """This waits behind none of the games' calls, since players are waiting for it."""
+
+        async def fetch() -> dict[str, str]:
+            return await self._requests.fetch(dict[str, str], f"GET /matches/{match}/details")
+
+        async def work() -> dict[str, str]:
+            for _ in range(_DETAILS_TRIES - 1):
+                with contextlib.suppress(BackendError):
+                    return await fetch()
+                await asyncio.sleep(_RETRY_EVERY)
+            return await fetch()
+
+        return self._requests.submit(work, holds_up=False)
+
+    def _ban_for_game(self, account: str, reason: str, seconds: float) -> None:
+        """The backend refuses this, and the refusal is logged, unless our token is trusted."""
+        shown = printable(reason)[:_LONGEST_REASON]
+        self.backend.ban(account, shown, None if seconds > _LONGEST_BAN else seconds)
+
     def close(self) -> None:
         """Deliver the last results, and leave the list."""
+        self._server.on_account_ban = None
         self.backend.close()
         self._is_closing = True
         with contextlib.suppress(TimeoutError, BackendError):
@@ -164,57 +267,3 @@ class Agent(Closeable):
             self.listed = False
             self._requests.ask(None, f"DELETE /servers/{self.id}")
         self._requests.close(2)
-
-
-@dataclass
-class _AwaitedMatch:
-    """A match whose players may not all have arrived."""
-
-    made: float
-    players: int
-    arrivals: dict[str, float] = field(default_factory=dict)
-    """By account, when its latest ticket was taken."""
-
-
-class AttendanceVerifier(TicketVerifier):
-    """A `TicketVerifier` that also records which players have come to each match.
-
-    The backend is told, so that it keeps a match open for those who are still loading. Every ticket
-    passes through a server's verifier, whichever room or worker it leads to.
-    """
-
-    def __init__(self, run: str, server: ServerLoop, *, required: bool) -> None:
-        self.clock_offset = 0.0
-        """How far the backend's clock is ahead of this machine's."""
-        super().__init__(run, lambda: time.time() + self.clock_offset, required=required)
-        self._server = server
-        self._matches: dict[str, _AwaitedMatch] = {}
-        self._lock = threading.Lock()
-
-    def spend(self, claims: TicketClaims) -> None:
-        super().spend(claims)
-        if (ticket := claims.ticket).match:
-            new = _AwaitedMatch(claims.made, ticket.players)
-            with self._lock:
-                match = self._matches.setdefault(ticket.match, new)
-                match.arrivals[ticket.account.id] = self._clock()
-            self._server.has_open_match = True
-
-    def refund(self, ticket: bytes) -> TicketClaims:
-        claims = super().refund(ticket)
-        with self._lock:
-            if match := self._matches.get(claims.ticket.match or ""):
-                match.arrivals.pop(claims.ticket.account.id, None)
-        return claims
-
-    def incomplete(self) -> dict[str, list[str]]:
-        """The matches that some players have come to and others may yet, with those who have."""
-        found, now = {}, self._clock()
-        with self._lock:
-            for id, match in list(self._matches.items()):
-                seated = [who for who, at in match.arrivals.items() if now - at > _SEATED_WITHIN]
-                if now - match.made > NO_SHOW:
-                    del self._matches[id]
-                elif len(seated) < match.players:
-                    found[id] = seated
-        return found

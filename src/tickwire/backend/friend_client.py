@@ -10,6 +10,7 @@ from tickwire.backend.match_client import Matchmaking
 from tickwire.backend.match_models import Admission, PlayerGroup
 from tickwire.backend.models import ID_PATTERN, Person
 from tickwire.backend.request_thread import Call
+from tickwire.game.game import Game
 
 T = TypeVar("T")
 
@@ -72,13 +73,15 @@ class FriendCalls(Matchmaking):
         """The invitations that you can accept, the latest first."""
         return self._ask(list[Invitation], "GET /invitations")
 
-    def accept_invitation(self, invitation: Invitation | str) -> Call[PlayerGroup | Admission]:
+    def accept_invitation(
+        self, invitation: Invitation | str, *, game: type[Game] | None = None
+    ) -> Call[PlayerGroup | Admission]:
         """Join the group, or for a room get the `Admission` with which to connect."""
-        line = f"POST {_path(invitation)}/accept"
+        line, version = f"POST {_path(invitation)}/accept", self._version(game)
+        kind: Any = PlayerGroup | Admission
 
         async def work() -> PlayerGroup | Admission:
-            joined: PlayerGroup | Admission
-            joined = await self._fetch(PlayerGroup | Admission, line)  # type: ignore[arg-type]
+            joined: PlayerGroup | Admission = await self._fetch(kind, line, version=version)
             self._presence.renew_soon()
             return joined
 

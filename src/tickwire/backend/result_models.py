@@ -23,6 +23,7 @@ REASONS = {
     "no_rules": "this backend does not have its rules",
     # These say why its ranks change no ratings.
     "unknown_match": "the matchmaker did not make that match, or has forgotten it",
+    "cancelled": "the match was cancelled, since a player did not come",
     "private": "it is a private match",
     "too_few_teams": "fewer than two of its teams have players",
     # These say why one account does not get all that the result gives it.

@@ -23,7 +23,7 @@ from tickwire.net.room_opener import RoomOpener
 from tickwire.server.overview import NoSuchPlayer
 from tickwire.server.room_host import RoomId, RoomSpec
 from tickwire.server.room_set import RoomSet
-from tickwire.transport.closing import Disconnected
+from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.stream_framing import StreamAddress
 
 REPORT_INTERVAL = 0.25
@@ -43,6 +43,9 @@ class _Upstream(logging.Handler):
     def add(self, *, key: bytes | None, address: str | None, reason: str, seconds: float) -> None:
         self.messages.put(("ban", key, address, str(reason), float(seconds)))
 
+    def ban_account(self, account: str, reason: str, seconds: float) -> None:
+        self.messages.put(("ban account", account, str(reason), float(seconds)))
+
     def notice(self, key: bytes, address: str) -> None:
         """If there is a ban, the server answers later with "expel"."""
         self.messages.put(("find ban", key, address))
@@ -55,6 +58,7 @@ class _WorkerLoop:
         self.upstream = _Upstream()
         self.context = context = real_context(clock.now, self.upstream)
         context.thread_owner.claim()
+        context.ban_account = self.upstream.ban_account
         self._rooms = RoomSet(context, opener.open_room)
         self._tick_times: list[tuple[float, ...]] = []
         self._pipe, self._timeout = WorkerPipe(pipe), timeout
@@ -92,8 +96,8 @@ class _WorkerLoop:
                 self._answer(number, kind, *arguments)
             case "expel", key, host, notice:
                 self._rooms.expel(key, host, notice)
-            case "expel account", account, notice:
-                self._rooms.expel_account(account, notice)
+            case "disconnect", id, cause, reason:
+                self._rooms.disconnect(id, Disconnected(Cause(cause), reason))
             case "close", reason:
                 self._close(reason)
 

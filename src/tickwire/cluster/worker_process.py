@@ -16,9 +16,9 @@ from tickwire.cluster.worker_pipe import WorkerPipe, address_from, flatten_addre
 from tickwire.game.logs import log
 from tickwire.net.room_opener import RoomOpener
 from tickwire.server import overview
-from tickwire.server.ban_list import BanList
 from tickwire.server.overview import KickUnconfirmed, NoSuchPlayer, Overview
 from tickwire.server.room import TickTime
+from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import NO_SPEC, RoomId, RoomSpec, RoomStatus, note_status
 from tickwire.server.server_stats import ServerStats, total
 from tickwire.transport.closing import Cause, Disconnected
@@ -38,7 +38,7 @@ class WorkerProcess:
 
     _opener: RoomOpener
     _connection_timeout: float
-    _bans: BanList
+    _context: RoomContext
     _sockets: list[socket.socket]
     """The worker sends by these. With none, it passes all its datagrams to the server."""
     _selector: selectors.BaseSelector
@@ -100,6 +100,9 @@ class WorkerProcess:
         self._request(Future(), TimeoutError(), "ping").add_done_callback(send)
         return outcome
 
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        self._pipe.send("disconnect", connection_id, why.cause.value, why.reason)
+
     def _request(self, answer: Future[Any], if_silent: object, *message: Any) -> Future[Any]:
         """`if_silent` is the answer, or the error, if the worker stops reporting first."""
         number = next(self._request_numbers)
@@ -119,9 +122,6 @@ class WorkerProcess:
         self.room_ids[id] += 1
         self.seated.add(client.address)
         self._pipe.send("admit", tuple(id), worker_pipe.flatten_client(client), tuple(spec))
-
-    def expel_account(self, account: str, notice: str) -> None:
-        self._pipe.send("expel account", account, notice)
 
     def _forget(self, connection_id: int) -> IncomingClient:
         id, client = self._clients.pop(connection_id)
@@ -188,6 +188,8 @@ class WorkerProcess:
                 self._find_ban(key, host)
             case "ban", key, address, reason, seconds:
                 self._ban(key, address, reason, seconds)
+            case "ban account", account, reason, seconds:
+                self._context.ban_account(account, reason, seconds)
 
     def _note_status(self, id: RoomId, status: RoomStatus) -> None:
         (self._open_rooms.add if status.is_open else self._open_rooms.discard)(id)
@@ -206,14 +208,14 @@ class WorkerProcess:
 
     def _find_ban(self, key: bytes, host: str) -> None:
         try:
-            if notice := self._bans.notice(key, host):
+            if notice := self._context.bans.notice(key, host):
                 self._pipe.send("expel", key, host, notice)
         except (OSError, ValueError) as error:
             log.error("the bans could not be read: %s", error)
 
     def _ban(self, key: bytes | None, address: str | None, reason: str, seconds: float) -> None:
         try:
-            self._bans.add(key=key, address=address, reason=reason, seconds=seconds)
+            self._context.bans.add(key=key, address=address, reason=reason, seconds=seconds)
         except (OSError, ValueError) as error:
             log.error("a ban could not be kept: %s", error)
 

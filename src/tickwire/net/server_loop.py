@@ -34,7 +34,8 @@ from tickwire.server.overview import MaybeFuture, Overview
 from tickwire.server.placement import Placement, SingleRoom
 from tickwire.server.room_context import RoomContext
 from tickwire.server.room_set import RoomSet
-from tickwire.server.server_stats import Occupancy, ServerStats
+from tickwire.server.server_stats import Attendee, Occupancy, RoomReport, ServerStats
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Batches
 from tickwire.transport.ticket_signing import TicketVerifier
 
@@ -72,6 +73,8 @@ class ServerLoop(Closeable, abc.ABC):
         """Whether a backend may yet send it players."""
         self.has_open_match = False
         """Whether its backend has a match here that has not ended, even if nobody is connected."""
+        self.on_account_ban: Callable[[str, str, float], object] | None = None
+        """Is given the account, the reason and the seconds when a game bans an account."""
         self._conditioner = options.get("conditioner")
         with contextlib.ExitStack() as self._resources:
             self._listen(port, options)
@@ -82,7 +85,7 @@ class ServerLoop(Closeable, abc.ABC):
             # This goes last, since it runs the game's `on_start`, or registers a node.
             context = real_context(self._clock, self.bans)
             self._step_timer, self._thread_owner = context.step_timer, context.thread_owner
-            self._task_runner = context.task_runner
+            self._task_runner, context.ban_account = context.task_runner, self._ban_account
             self._placement = self._make_placement(context)
             self._endpoint = Endpoint(game, context, self._placement, identity.secret, password)
             if self._relay_socket:
@@ -105,6 +108,10 @@ class ServerLoop(Closeable, abc.ABC):
         """A program that just ends still saves its game, and finishes its async work."""
         atexit.register(self.close)
         self._resources.callback(atexit.unregister, self.close)
+
+    def _ban_account(self, account: str, reason: str, seconds: float) -> None:
+        if self.on_account_ban:
+            self.on_account_ban(account, reason, seconds)
 
     def _listen(self, port: int, options: ServerOptions) -> None:
         """Open the sockets, and work out the addresses that players are given."""
@@ -315,16 +322,23 @@ class ServerLoop(Closeable, abc.ABC):
     def occupancy(self) -> Future[Occupancy]:
         return self._jobs.submit(self._placement.occupancy)
 
+    def attendees(self) -> Future[dict[int, Attendee]]:
+        """By connection id, the clients that have come with a backend's tickets."""
+        return self._jobs.submit(self._endpoint.attendees.copy)
+
+    def room_reports(self) -> Future[dict[str, RoomReport]]:
+        """By name, the rooms that players have opened."""
+        return self._jobs.submit(self._placement.reports.copy)
+
+    def disconnect(self, connection_id: int, why: Disconnected) -> Future[None]:
+        return self._jobs.submit(lambda: self._endpoint.disconnect(connection_id, why))
+
     def overview(self, room: str) -> Future[MaybeFuture[Overview]]:
         """A summary of each room, and the details of this one, for the dashboard."""
         return self._jobs.submit(lambda: self._endpoint.overview(room))
 
     def kick(self, handle: str, reason: str) -> Future[MaybeFuture[None]]:
         return self._jobs.submit(lambda: self._endpoint.kick(handle, reason))
-
-    def expel_account(self, account: str, notice: str) -> Future[None]:
-        """Put an account out of every room, since its backend has banned it."""
-        return self._jobs.submit(lambda: self._endpoint.expel_account(account, notice))
 
     @property
     def draining(self) -> bool:

@@ -92,7 +92,7 @@ class Authority(Role):
         self.broadcast = Broadcast(self.store)
         self.seats = Seats(self.broadcast, shared_secret or seed)
         self._quotas = MemoryQuotas(self.broadcast.backpressure)
-        self._bans, self._task_runner = context.bans, context.task_runner
+        self._context = context
         self._scales = TimeScaleLog(self._schema.ticks(_SCALES_KEPT_SECONDS))
         self.fixes = FixValidator(self.store, self._scales)
         self._catch_up = ProjectileCatchUp(self.broadcast.capture, self._scales)
@@ -142,7 +142,7 @@ class Authority(Role):
         self.thread_owner.check("the game")
         if self._catching_up is not None:  # The rest of the world has had this tick.
             return coroutine.close()
-        self.tasks = self.tasks or self._task_runner.new_tasks(self, self.game)
+        self.tasks = self.tasks or self._context.task_runner.new_tasks(self, self.game)
         task = self.tasks.start(coroutine, work)
         if self._is_ticking and work.on_end and self._actor is None:
             self.tasks.resume()
@@ -353,7 +353,9 @@ class Authority(Role):
         self.seats.dismiss(player, Cause.BANNED, checked_ban_notice(player, reason, seconds))
         host = player.address if address else None
         host = host if host and origin_of(host) != LOOPBACK else None
-        self._bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
+        self._context.bans.add(key=player.key, address=host, reason=reason, seconds=seconds)
+        if player.account:
+            self._context.ban_account(player.account.id, reason, seconds)
 
     def before_attach(self, rider: Any, carrier: Any) -> None:
         self._player_frame.before_attach(self._actor, rider, carrier)

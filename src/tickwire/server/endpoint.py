@@ -22,7 +22,8 @@ from tickwire.server.room import TickTime, traffic_of
 from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost
 from tickwire.server.room_set import RoomSet
-from tickwire.server.server_stats import ServerStats, total
+from tickwire.server.server_stats import Attendee, ServerStats, total
+from tickwire.transport.closing import Disconnected
 from tickwire.transport.datagram_sockets import Batches, Datagrams
 from tickwire.transport.listener import IncomingClient, Listener
 from tickwire.transport.ticket_signing import TicketVerifier
@@ -54,6 +55,8 @@ class Endpoint:
         self._admission = Admission(schema_of(game), placement.place, context.bans, self._guard)
         self._host_of: dict[int, RoomHost] = {}
         """By connection id."""
+        self.attendees: dict[int, Attendee] = {}
+        """By connection id, the clients that have come with tickets, the latest last."""
         self._unseated = ConnectionTable(game, context.cookies)
         """The clients that have been refused or redirected, until they have heard so."""
         self._now = self._unseated_due = context.clock()
@@ -148,6 +151,9 @@ class Endpoint:
         """Pass the client's datagrams to its host from now on; or with none, see it off."""
         if host:
             self._host_of[client.connection.id] = host
+            if ticket := client.ticket:
+                attendee = Attendee(ticket.account.id, client.room, ticket.match)
+                self.attendees[client.connection.id] = attendee
         elif client.connection.id not in self._admission.waiting:
             if not self._unseated.by_id:
                 self._unseated_due = now
@@ -166,12 +172,14 @@ class Endpoint:
             while host.refused:
                 client, why = host.refused.pop(0)
                 del self._host_of[client.connection.id]
+                self.attendees.pop(client.connection.id, None)
                 client.renew(now, self._timeout)
                 again = self.placement.may_place_again(client, why)
                 self._route(client, self._admission.take_back(client, why, tries_again=again), now)
             while host.ended:
                 id, final_packet = host.ended.popitem()
                 self._host_of.pop(id, None)
+                self.attendees.pop(id, None)
                 self._listener.resets.remember(id, final_packet)
         if self._unseated.by_id and now >= self._unseated_due:
             self._unseated_due = now + _REFUSAL_INTERVAL
@@ -212,9 +220,10 @@ class Endpoint:
 
         return _gather([h.kick(handle, reason) for h in self._hosts if h.room_ids], conclude)
 
-    def expel_account(self, account: str, notice: str) -> None:
-        for host in self._hosts:
-            host.expel_account(account, notice)
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        """Take a client's seat away and tell it why, unless it has gone already."""
+        if host := self._host_of.get(connection_id):
+            host.disconnect(connection_id, why)
 
     def close(self, reason: str) -> None:
         """Stop the games and tell the clients. Go on calling `advance` until `closed`."""

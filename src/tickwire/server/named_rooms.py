@@ -15,13 +15,13 @@ from tickwire.server.room_context import RoomContext
 from tickwire.server.room_directory import RoomDirectory
 from tickwire.server.room_host import RoomHost, RoomId, RoomSpec, RoomStatus
 from tickwire.server.room_set import ROOM_HAS_CLOSED
-from tickwire.server.server_stats import Occupancy
+from tickwire.server.server_stats import Occupancy, RoomReport
 from tickwire.transport.channels import Delivery
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.guess_limiter import GuessLimiter
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.origins import LOOPBACK, origin_of
-from tickwire.transport.room_requests import RoomInfo, RoomIntent, encode_rooms
+from tickwire.transport.room_requests import RoomIntent, encode_rooms
 
 MOST_ROOMS, ROOMS_AN_ADDRESS = 10_000, 16
 RECORDED_ROOMS_AN_HOUR = 240
@@ -52,12 +52,10 @@ class PlacedRoom:
     coming: int = 0
     """The clients that have been sent to it, and that its status does not count yet."""
 
-    def info(self, name: str) -> RoomInfo:
+    def report(self) -> RoomReport:
         status = self.status
-        seats = status.players + self.coming, status.max_players
-        return RoomInfo(
-            name, *seats, status.locked, bool(self.spec.password), dict(status.details), self.slot
-        )
+        flags = status.locked, status.hidden, bool(self.spec.password)
+        return RoomReport(status.players + self.coming, status.max_players, *flags, status.details)
 
 
 class NamedRooms(Placement):
@@ -100,12 +98,14 @@ class NamedRooms(Placement):
         host.statuses.clear()
 
     def _update(self, id: RoomId, room: PlacedRoom) -> None:
-        if room.status.hidden or id.kind != "room":
-            self._directory.remove(room.slot)
-        else:
-            self._directory.put(room.info(id.name))
+        if id.kind == "room":
+            self.reports[id.name] = report = room.report()
+            self._directory.put(id.name, room.slot, report)
         if not (room.status.is_open or room.coming):
             del self.rooms[id]
+            self._directory.remove(room.slot)
+            if id.kind == "room":
+                del self.reports[id.name]
             heapq.heappush(self._free_slots, room.slot)
             self._by_opener[room.opener] -= 1
             if not self._by_opener[room.opener]:
@@ -163,7 +163,8 @@ class NamedRooms(Placement):
             raise Disconnected(Cause.PASSWORD, "wrong password for this room")
 
     def _send_to(self, id: RoomId, room: PlacedRoom, client: IncomingClient) -> RoomHost:
-        room.coming, client.placings = room.coming + 1, client.placings + 1
+        room.coming += 1
+        client.room, client.placings = id.name, client.placings + 1
         self._update(id, room)
         try:
             room.host.admit(id, client, room.spec)
@@ -202,7 +203,8 @@ class NamedRooms(Placement):
         if (load := fmean(host.load for host in self.hosts)) > _MEASURABLE_LOAD:
             most = min(most, int(len(self.rooms) * _FULL_LOAD / load))
         capacity = 0 if self.draining else max(most - len(self.rooms) + len(matches), 0)
-        return Occupancy(sum(host.clients for host in self.hosts), matches, capacity)
+        locked = [name for name in matches if self.rooms[RoomId("match", name)].status.locked]
+        return Occupancy(sum(host.clients for host in self.hosts), matches, capacity, locked)
 
     def should_stop(self, awaits_matches: bool) -> bool:
         return self.draining and not (awaits_matches or any(host.clients for host in self.hosts))

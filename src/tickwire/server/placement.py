@@ -12,7 +12,7 @@ from tickwire.server.room import Room
 from tickwire.server.room_context import RoomContext
 from tickwire.server.room_host import RoomHost, RoomId
 from tickwire.server.room_set import RoomSet
-from tickwire.server.server_stats import Occupancy
+from tickwire.server.server_stats import Occupancy, RoomReport
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.listener import IncomingClient
 from tickwire.transport.room_requests import RoomRequest
@@ -25,6 +25,8 @@ class Placement(abc.ABC):
         self.hosts = hosts
         self.draining = False
         """Whether the server is to stop when it no longer has anyone to serve."""
+        self.reports: dict[str, RoomReport] = {}
+        """By name, the rooms that players have opened."""
         self._is_closing = False
 
     @abc.abstractmethod
@@ -85,7 +87,9 @@ class SingleRoom(Placement):
         seats = self.room.authority.seats
         tickets = [seat.player.ticket for seat in (*seats.taken.values(), *seats.joining)]
         matches = {ticket.match for ticket in tickets if ticket}
-        return Occupancy(count_humans(self.room.game), sorted(filter(None, matches)))
+        listing, playing = self.room.authority.room, sorted(filter(None, matches))
+        locked = playing if listing and listing.locked else []
+        return Occupancy(count_humans(self.room.game), playing, locked=locked)
 
     def should_stop(self, awaits_matches: bool) -> bool:
         return self.draining or self.room.has_failed

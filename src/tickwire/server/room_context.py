@@ -35,6 +35,8 @@ class RoomContext:
     on_error: Callable[[Exception], None] | None = None
     should_yield: Callable[[], bool] = lambda: False
     """Asked between the ticks of a catch-up. If true, the rest wait for the next `advance`."""
+    ban_account: Callable[[str, str, float], object] = lambda account, reason, seconds: None
+    """Passes a game's ban on to the backend, if there is one."""
     step_timer: StepTimer = field(default_factory=StepTimer)
     thread_owner: ThreadOwner = field(default_factory=ThreadOwner)
     slow_tick_throttle: LogThrottle = field(default_factory=LogThrottle)

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from tickwire.game.room_listing import Details
+from tickwire.server.server_stats import RoomReport
 from tickwire.transport.room_requests import ROOMS_A_PAGE, RoomInfo
 
 _FEW = 16
@@ -31,8 +32,13 @@ class RoomDirectory:
         self._few: dict[Hashable, set[int]] = {}
         self._many: dict[Hashable, int] = {}
 
-    def put(self, room: RoomInfo, group: Hashable = None) -> None:
-        """Add a room or replace the one in its slot. `slots_of` gives those of one `group`."""
+    def put(self, name: str, slot: int, report: RoomReport, group: Hashable = None) -> None:
+        """Add a room, or replace the one in this slot. `slots_of` gives those of one `group`."""
+        if report.hidden:
+            self.remove(slot)
+            return
+        shown = report.players, report.max_players, report.locked, report.has_password
+        room = RoomInfo(name, *shown, dict(report.details), slot)
         terms = [term for pair in room.details.items() for term in _terms_of(*pair)]
         terms += [_LISTED, (group,)]
         terms += [_HAS_ROOM] * (room.players < room.max_players and not room.locked)

@@ -161,10 +161,7 @@ class RoomSet:
         state = seats.sessions, seats.bots, coming, shown
         if handled or state != self._reported.get(id):
             self._reported[id] = state
-            tickets = [seat.player.ticket for seat in (*seats.taken.values(), *seats.joining)]
-            tickets += [client.ticket for client in self._waiting.get(id, ())]
-            accounts = tuple(dict.fromkeys(ticket.account.id for ticket in tickets if ticket))
-            status = RoomStatus(seats.count + coming[1], *shown, accounts, True, handled)
+            status = RoomStatus(seats.count + coming[1], *shown, True, handled)
             note_status(self.statuses, id, status)
 
     def _run(self, id: RoomId, method: Callable[..., Any], *given: Any, reraise: Any = ()) -> Any:
@@ -277,20 +274,20 @@ class RoomSet:
             )
         }
 
+    def disconnect(self, connection_id: int, why: Disconnected) -> None:
+        if (id := self._by_connection.get(connection_id)) is not None:
+            client = self.rooms[id].connections.by_id.get(connection_id)
+            if client and client.session:
+                client.session.dismiss(why)
+        for clients in self._waiting.values():
+            for waiting in [each for each in clients if each.connection.id == connection_id]:
+                clients.remove(waiting)
+                self.refused.append((waiting, why))
+
     def expel(self, key: bytes, host: str, notice: str) -> None:
         """Put out the player with this key at this address, who has been found to be banned."""
         for room in self.rooms.values():
             room.connections.expel(key, host, notice)
-
-    def expel_account(self, account: str, notice: str) -> None:
-        """Put out an account that its backend has banned, even if it is still joining."""
-        why = Disconnected(Cause.BANNED, notice)
-        for room in self.rooms.values():
-            room.authority.seats.dismiss_account(account, why)
-        for clients in self._waiting.values():
-            for client in [c for c in clients if c.ticket and c.ticket.account.id == account]:
-                clients.remove(client)
-                self.refused.append((client, why))
 
     def close(self, reason: str) -> None:
         for id, room in self.rooms.items():

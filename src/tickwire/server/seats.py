@@ -288,11 +288,6 @@ class Seats:
         if seat := self.taken.get(player.id):
             seat.dismiss(Disconnected(cause, reason))
 
-    def dismiss_account(self, account: str, why: Disconnected) -> None:
-        for seat in (*self.taken.values(), *self.joining):
-            if seat.player.account and seat.player.account.id == account:
-                seat.dismiss(why)
-
     def dismiss_all(self, why: Disconnected, *, unseat: bool, keep_bots: bool) -> None:
         for session in self.joining:
             session.connection.close(why.cause, why.reason)

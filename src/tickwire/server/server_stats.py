@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from tickwire.game.room_listing import Details
 from tickwire.game.violations import Offence
 from tickwire.transport.closing import Cause
 
@@ -51,6 +52,27 @@ class Occupancy(NamedTuple):
     """The ids of the backend's matches that have players here."""
     capacity: int = 1
     """How many of the backend's matches it can hold at once."""
+    locked: Sequence[str] = ()
+    """Those of its matches whose rooms are locked."""
+
+
+class RoomReport(NamedTuple):
+    """What a server tells its backend of a room that is not a match."""
+
+    players: int
+    max_players: int
+    locked: bool
+    hidden: bool
+    has_password: bool
+    details: Details
+
+
+class Attendee(NamedTuple):
+    """A client that has come with a backend's ticket. `room` is empty on a server of one game."""
+
+    account: str
+    room: str
+    match: str | None
 
 
 def total(live: Sequence[ServerStats], ended: Sequence[ServerStats] = ()) -> ServerStats:

@@ -57,8 +57,9 @@ class IncomingClient:
     """The client's ticket, once it has been verified."""
     invited_to: str | None = None
     """The room whose password its ticket stands in for."""
+    room: str = ""
     placings: int = 0
-    """How many rooms it has been sent to."""
+    """The name of the room that it was last sent to, and how many it has been sent to."""
 
     def renew(self, now: float, timeout: float) -> None:
         """Call if it has had to wait unanswered, so that the wait does not count as its silence."""

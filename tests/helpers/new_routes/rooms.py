@@ -1,10 +1,13 @@
 """The routes of rooms with a body for each, by who may call them, for `test_access.py`."""
 
 ANYONE = {}
-PLAYERS = {}
+PLAYERS = {
+    "GET /rooms?game=Arena": None,
+    "POST /rooms/tickets": {"game": "Arena", "intent": "join"},
+}
 SERVERS = {}
 
 
 def furnish(site, victim, friend):
-    """Give the victim one of everything. Returns path parameters, and what others must not see."""
+    """`test_rooms.py` has the tests of hidden rooms and passwords."""
     return {}, []

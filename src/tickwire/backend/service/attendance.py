@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 
 from tickwire.backend.service.database import Row, Transaction
+from tickwire.backend.service.room_table import report_of, rooms
 from tickwire.backend.service.tables import attendance, servers
 
 
@@ -21,5 +22,6 @@ def locate(db: Transaction, accounts: Iterable[str]) -> dict[str, Row]:
 
 
 def listed_room(db: Transaction, server: str, room: str) -> bool:
-    """Whether a room's name may be shown to those who are not in it. No room is listed."""
-    return False
+    """Whether a room's name may be shown to those who are not in it."""
+    row = db.get(rooms, server=server, name=room)
+    return row is not None and not report_of(row).hidden

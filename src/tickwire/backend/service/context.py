@@ -10,6 +10,7 @@ from tickwire.backend.service.database import Database, Transaction
 from tickwire.backend.service.problems import Problem
 from tickwire.backend.service.rate_limits import RateLimiter
 from tickwire.backend.service.relaying import Relaying
+from tickwire.backend.service.room_index import RoomIndex
 from tickwire.backend.service.tokens import SERVER_PREFIX, digest
 from tickwire.transport.ticket_signing import TicketIssuer
 
@@ -34,6 +35,7 @@ class Service:
         self.lister_limiter = RateLimiter(rate_limit * _LISTER_FACTOR, database.clock)
         self.issuer = TicketIssuer(database.write(partial(_secret, "ticket key")))
         self.relay_secret = database.write(partial(_secret, "relay key"))
+        self.room_index = RoomIndex()
         self.relay: Relaying | None = None
         """This instance's relay. With none, it gives out no join codes."""
         for each in self.rules.values():

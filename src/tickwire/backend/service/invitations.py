@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwire.backend.friend_models import Invitation, NewInvitation
-from tickwire.backend.match_models import Admission, Code, PlayerGroup
+from tickwire.backend.match_models import Admission, Code, PlayerGroup, Version
 from tickwire.backend.models import Id
-from tickwire.backend.service import attempts, groups, rooms
+from tickwire.backend.service import attempts, groups, rooms, versions
 from tickwire.backend.service.attendance import locate
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
@@ -101,7 +101,9 @@ def list_invitations(call: RouteCall) -> list[Invitation]:
 
 
 @route("POST /invitations/{invitation}/accept", Who.PLAYER)
-def accept_invitation(call: RouteCall, invitation: Id) -> PlayerGroup | Admission:
+def accept_invitation(
+    call: RouteCall, invitation: Id, version: Version | None = None
+) -> PlayerGroup | Admission:
     """Join the group, or get a ticket for the room. If that fails, the invitation remains."""
     db, row = call.db, _received(call, invitation)
     if row.kind != _ROOM:
@@ -111,10 +113,11 @@ def accept_invitation(call: RouteCall, invitation: Id) -> PlayerGroup | Admissio
     joined: PlayerGroup | Admission
     if row.kind == _ROOM:
         server = or_404(db.get(servers, id=row.target), f"server {row.target} on the list")
+        versions.require_same(server, version)
         joined = rooms.invited_ticket(call, server, row.room)
     else:
         group = or_404(groups.group_of(db, row.sender), f"{row.kind} to join")
-        joined = groups.join_group(call, Code(code=group.code))
+        joined = groups.join_group(call, Code(code=group.code, version=version))
     if not db.delete(invitations, id=invitation):  # The friendship has ended meanwhile.
         raise _gone(invitation)
     return joined

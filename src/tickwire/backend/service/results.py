@@ -125,6 +125,8 @@ def _why_unrated(match: Row | None) -> str | None:
     """The reason why a match's ranks cannot change ratings, if there is one."""
     if match is None:
         return "unknown_match"
+    if match.cancelled_on:
+        return "cancelled"
     if not match.rated:
         return "private"
     return None
