@@ -12,6 +12,7 @@ import pytest
 import trustme
 from backend_instances import POSTGRESQL
 from internals import transport_of
+from matchmade_game import NextRelease
 from nats_server import Nats
 from paths import HELPERS
 from room_game import RoomGame
@@ -45,10 +46,10 @@ class Cluster(contextlib.ExitStack):
             running(*arguments, "--nats", self.nats_url, until=until, cwd=HELPERS, port=port)
         )
 
-    def node(self, name, region, *options, port=0):
+    def node(self, name, region, *options, port=0, game="MatchmadeGame"):
         options = "--name", name, "--region", region, *options
         process, said = self.run(
-            "node", "matchmade_game:MatchmadeGame", *options, until="Serving.*\n", port=port
+            "node", f"matchmade_game:{game}", *options, until="Serving.*\n", port=port
         )
         process.port = int(re.search(r"Serving.*:(\d+)", said)[1])
         return process
@@ -133,6 +134,7 @@ def test_a_dead_node_leaves_in_seconds_and_a_restart_of_nats_or_junk_ends_no_mat
     play_until(lambda: cluster.listed() == {"other"}, client)
     print(f"off the backend's list after {time.monotonic() - killed:.1f} s")
     assert time.monotonic() - killed < 10 and set(cluster.registered()) == {"other"}
+    kept = (player := cluster.player()).find_match("solo", region="us").result(30)
     cluster.nats.close()
     client.game.do("report")
     play_until(lambda: client.game.tick % 60 == 0, client)
@@ -140,6 +142,23 @@ def test_a_dead_node_leaves_in_seconds_and_a_restart_of_nats_or_junk_ends_no_mat
     play_until(lambda: cluster.watcher.top("wins").result().scores, client)
     assert cluster.play("us", [client]).port == other.port and client.connected
     play_until(lambda: set(cluster.registered()) == {"other"}, client)
+    assert player.cancel_search().result().id == kept.id
+
+
+def test_two_versions_share_a_cluster_and_a_dead_nodes_match_is_given_up_at_once(cluster):
+    old, new = cluster.node("old", "eu"), cluster.node("new", "eu", game="NextRelease")
+    play_until(lambda: cluster.listed() == {"old", "new"})
+    assert re.search(r"2\.0 \(\d+-", tickwire("nodes", "--nats", cluster.nats_url).stdout)
+    players, clients = [], []
+    for game, process in [(RoomGame, old), (NextRelease, new)] * 2:
+        players.append(player := cluster.player())
+        match = player.find_match("solo", region="eu", game=game).result(30)
+        clients.append(client := cluster.enter_context(tw.connect(game, match.ticket)))
+        play_until(lambda client=client: client.connected, *clients)
+        assert transport_of(client).name.endswith(f":{process.port}")
+    new.kill()
+    play_until(lambda: players[1].cancel_search().result() is None, *clients[::2], limit=15)
+    assert players[0].cancel_search().result() is not None
 
 
 def test_a_node_starts_again_on_its_port_at_once_after_kill_9(cluster):

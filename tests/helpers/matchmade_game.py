@@ -14,3 +14,7 @@ class MatchmadeGame(RoomGame, Online):
     def do(self, what: str):
         player = self.caller
         self.backend.report(player.ticket.match, scores={"wins": {player.account.id: 1}})
+
+
+class NextRelease(MatchmadeGame):
+    game_version = "2.0"
