@@ -71,6 +71,16 @@ def test_a_party_takes_seats_only_on_one_team_and_the_result_may_name_everyone(s
     assert site.server(f"PUT /results/{match}", {"ranks": [1, 2], "scores": scores})["counted"]
 
 
+def test_a_team_is_rated_at_its_true_size_and_leaving_dodges_no_loss(site):
+    server, match, ((red,), (blue,)) = playing(site, 2)
+    quit_match(server, blue)
+    seat(newcomer := Player(site))
+    site.server(f"PUT /results/{match}", {"ranks": [1, 2]})
+    change = {row.account: row.mu - 25 for row in rows(site, "ratings")}
+    assert change[blue.id] == change[newcomer.id] == pytest.approx(-change[red.id])
+    assert 2 < change[red.id] < 3
+
+
 def test_one_who_has_left_the_server_can_come_back_until_their_seat_is_taken(site):
     server, match, ((red,), (blue,)) = playing(site, 2)
     newcomer = Player(site)

@@ -19,6 +19,20 @@ def lineup(match: Row) -> list[list[str]]:
     ]
 
 
+def to_rate(match: Row) -> list[tuple[list[list[str]], list[str]]]:
+    """The teams by which to rate a result, each with the accounts whose ratings they decide.
+
+    A team is rated at its true size. One who was replaced is rated as if they had played on.
+    """
+    final = lineup(match)
+    found = [(final, [account for team in final for account in team])]
+    for team, at in match.replaced or ():
+        leaver = match.teams[team][at]
+        teams = [[*each[:-1], leaver] if n == team else each for n, each in enumerate(final)]
+        found.append((teams, [leaver]))
+    return found
+
+
 def add(
     db: Transaction, match: Row, team: int, newcomers: Sequence[str], seated: Collection[str]
 ) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from openskill.models import PlackettLuce, PlackettLuceRating
 
 from tickwire.backend.models import Label, MatchResult, Receipt
+from tickwire.backend.service import lineups
 from tickwire.backend.service.boards import Season
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
@@ -68,8 +69,9 @@ def report(call: RouteCall, match: Label, result: MatchResult) -> Receipt:
 
 def _rate(db: Transaction, match: Row, ranks: list[int], present: Iterable[str]) -> None:
     old = ratings_of(db, match.queue, [id for team in match.teams for id in team])
-    teams = [[old[id] for id in team] for team in match.teams]
-    rated = _MODEL.rate(teams, ranks=[*map(float, ranks)])
-    new = {each.name: each for team in rated for each in team}
-    for id in present:
-        db.put(ratings, account=id, queue=match.queue, mu=new[id].mu, sigma=new[id].sigma)
+    for lineup, accounts in lineups.to_rate(match):
+        teams = [[old[id] for id in team] for team in lineup]
+        rated = _MODEL.rate(teams, ranks=[*map(float, ranks)])
+        new = {each.name: each for team in rated for each in team}
+        for id in (each for each in accounts if each in present):
+            db.put(ratings, account=id, queue=match.queue, mu=new[id].mu, sigma=new[id].sigma)
