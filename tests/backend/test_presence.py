@@ -193,6 +193,7 @@ def test_one_whose_server_goes_before_they_come_keeps_their_place(site):
     seat(player)
     site.server(f"DELETE /servers/{server.id}")
     assert (player.state, player.notices()[-1]) == ("waiting", "requeued")
+    assert player("PUT /rematch", {}, 409)["error"] == "no_rematch"
 
 
 @pytest.mark.parametrize("what", ["backend", "database"])

@@ -43,6 +43,11 @@ def test_a_ban_puts_an_account_out_and_spoils_its_tickets(site, kind, monkeypatc
         error = failure(client)
         assert (error.cause, error.reason) == ("banned", "banned for 10 min: aimbot")
     play_until(lambda: is_attended_by(honest), clients[1])
+    site.server(f"DELETE /accounts/{cheat.id}/ban")
+    with tw.connect(
+        Arena, cheat(f"POST /servers/{listing.id}/tickets")["ticket"], room=room
+    ) as back:
+        play_until(lambda: is_attended_by(cheat, honest) and back.connected, back, clients[1])
 
 
 def test_a_server_that_is_not_trusted_speaks_and_hears_only_of_its_own_players(site):

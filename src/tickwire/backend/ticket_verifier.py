@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from tickwire.backend.match_models import Listed
+from tickwire.backend.match_models import TICKET_LIFE, Listed
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.ticket_signing import TicketVerifier
 from tickwire.transport.tickets import TicketClaims
@@ -25,6 +25,7 @@ class AgentVerifier(TicketVerifier):
         super().__init__(run, clock, required=required)
         self._on_match = on_match
         self._banned: dict[str, str] = {}
+        self._heard_at = 0.0
         self._cancelled: frozenset[str] = frozenset()
         self._unseated: dict[str, str] = {}
         self._visits: dict[str, tuple[str, float]] = {}
@@ -34,6 +35,7 @@ class AgentVerifier(TicketVerifier):
     def heed(self, listed: Listed) -> None:
         """Take in the backend's answer to a heartbeat."""
         self.issuer = bytes.fromhex(listed.issuer)
+        self._heard_at = listed.now
         self._banned = {ban.account: ban.notice for ban in listed.banned}
         self._cancelled, self._unseated = frozenset(listed.cancelled), listed.unseated
 
@@ -48,8 +50,12 @@ class AgentVerifier(TicketVerifier):
         return None
 
     def check(self, data: bytes) -> TicketClaims | None:
-        claims = super().check(data)
-        if claims and (why := self.objection(claims.ticket.account.id, claims.ticket.match)):
+        if (claims := super().check(data)) is None:
+            return None
+        account = claims.ticket.account.id
+        if claims.expires - TICKET_LIFE > self._heard_at:  # Any ban has been lifted since.
+            self._banned.pop(account, None)
+        if why := self.objection(account, claims.ticket.match):
             raise why
         return claims
 

@@ -37,7 +37,7 @@ def lift(db: Transaction, account: str) -> None:
 
 def bans_for(db: Transaction, server: str, credential: Row) -> list[AccountBan]:
     """The banned accounts that are on a server, and those that may still hold a ticket for it."""
-    banned = select(accounts.c["id", "banned_until", "ban_reason"])
+    banned = select(*accounts.c["id", "banned_until", "ban_reason"])
     banned = banned.where(accounts.c.banned_until > db.now)
     present = banned.join(attendance).where(attendance.c.server == server)
     recent = banned.where(accounts.c.banned_at > db.now - TICKET_LIFE - 1)

@@ -5,6 +5,7 @@ All of this is decided in the server's heartbeat, since only then is it known wh
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
@@ -25,7 +26,7 @@ def note(db: Transaction, server: str, movements: Movements) -> None:
         return
     ours = set(db.values(select(matches.c.id).filter_by(server=server)))
     came, left = ([{"who": a, "of": m} for a, m in each if m in ours] for each in movements)
-    seat = {"account": bindparam("who"), "match_id": bindparam("of")}
+    seat: dict[str, Any] = {"account": bindparam("who"), "match_id": bindparam("of")}
     db.run_each(places.update().filter_by(**seat).values(free_from=db.now + SEAT_KEPT), left)
     db.run_each(places.update().filter_by(**seat).values(free_from=None), came)
     db.run_each(expected.delete().filter_by(**seat), came)
@@ -43,7 +44,7 @@ def _changes_due(db: Transaction, server: str, beat: Heartbeat) -> list[Callable
     playing, due = set(beat.playing), list[Callable[[], object]]()
     waits = db.all(select(expected).join(matches).where(matches.c.server == server))
     awaited, late = {row.match_id for row in waits}, {r.match_id for r in waits if r.due <= db.now}
-    open_matches = select(matches.c["id", "created", "begun"]).filter_by(server=server)
+    open_matches = select(*matches.c["id", "created", "begun"]).filter_by(server=server)
     for match in db.all(open_matches.order_by(matches.c.id)):
         is_visited = match.id in playing or match.id in beat.arrived
         if is_visited and beat.attendance is None and match.id in awaited:
@@ -116,7 +117,7 @@ def unseated_on(db: Transaction, server: str) -> dict[str, str]:
     has_seat = exists().where(
         places.c.account == attendance.c.account, places.c.match_id == attendance.c.match_id
     )
-    query = select(attendance.c["account", "match_id"]).where(attendance.c.server == server)
+    query = select(*attendance.c["account", "match_id"]).where(attendance.c.server == server)
     query = query.join(matches, matches.c.id == attendance.c.match_id)
     query = query.where(matches.c.server == server, matches.c.team_size.is_not(None), ~has_seat)
     return {row.account: row.match_id for row in db.all(query.order_by(attendance.c.account))}

@@ -81,4 +81,6 @@ def close_matches(db: Transaction, which: Any) -> None:
 def requeue(db: Transaction, seats: Sequence[Row]) -> None:
     """Give the holders of these seats, whose matches have closed, their places in the queue."""
     kept = [(seat.account, seat.match_id) for seat in seats if searches.keep_place(db, seat)]
+    for account, _ in kept:
+        rematch_answers.refuse(db, [account], "left")
     notify(db, "requeued", kept)

@@ -83,7 +83,7 @@ def _unconfirmed(db: Transaction, proposal: str) -> list[str]:
 
 def _give_seats(db: Transaction, proposals: Sequence[str]) -> None:
     theirs = places.c.proposal.in_(proposals)
-    query = select(places.c["account", "match_id", "proposal", "team"]).where(theirs)
+    query = select(*places.c["account", "match_id", "proposal", "team"]).where(theirs)
     seats = db.all(query.order_by(places.c.account))
     newcomers: dict[tuple[str, int], list[str]] = defaultdict(list)
     for seat in seats:

@@ -96,7 +96,9 @@ def upgrade() -> None:
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind(), nullable=True))
     for table, name in _FLAGS:
-        flag = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        flag: sa.Column[bool] = sa.Column(
+            name, sa.Boolean(), nullable=False, server_default=sa.false()
+        )
         op.add_column(table, flag)
     _create_match_tables()
     for table, name in _INDEXES:
