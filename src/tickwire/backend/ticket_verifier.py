@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from tickwire.backend.match_models import Listed
+from tickwire.backend.match_models import TICKET_LIFE, Listed
 from tickwire.backend.request_thread import BackendError, Call
 from tickwire.game.account import Ticket
 from tickwire.game.schema.errors import UsageError
@@ -38,6 +38,7 @@ class AgentVerifier(TicketVerifier):
         self._details: dict[str, Call[dict[str, str]]] = {}
         """For the latest matches that lobbies have started, the call for that lobby's details."""
         self._banned: dict[str, str] = {}
+        self._heard_at = 0.0
         self._cancelled: frozenset[str] = frozenset()
         self._unseated: dict[str, str] = {}
         self._visits: dict[str, tuple[str, float]] = {}
@@ -47,6 +48,7 @@ class AgentVerifier(TicketVerifier):
     def heed(self, listed: Listed) -> None:
         """Take in the backend's answer to a heartbeat."""
         self.issuer = bytes.fromhex(listed.issuer)
+        self._heard_at = listed.now
         self._banned = {ban.account: ban.notice for ban in listed.banned}
         self._cancelled, self._unseated = frozenset(listed.cancelled), listed.unseated
 
@@ -61,8 +63,12 @@ class AgentVerifier(TicketVerifier):
         return None
 
     def check(self, data: bytes) -> TicketClaims | None:
-        claims = super().check(data)
-        if claims and (why := self.objection(claims.ticket.account.id, claims.ticket.match)):
+        if (claims := super().check(data)) is None:
+            return None
+        account = claims.ticket.account.id
+        if claims.expires - TICKET_LIFE > self._heard_at:  # Any ban has been lifted since.
+            self._banned.pop(account, None)
+        if why := self.objection(account, claims.ticket.match):
             raise why
         return claims
 

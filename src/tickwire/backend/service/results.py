@@ -15,6 +15,7 @@ from openskill.models import PlackettLuce, PlackettLuceRating
 
 from tickwire.backend.models import Label
 from tickwire.backend.result_models import MatchResult, Receipt
+from tickwire.backend.service import lineups
 from tickwire.backend.service.calls import RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import people
@@ -41,6 +42,8 @@ class Ranked(NamedTuple):
     queue: str
     teams: Sequence[Sequence[str]]
     ranks: Sequence[int]
+    lineups: Sequence[tuple[Sequence[Sequence[str]], Sequence[str]]] = ()
+    """For a match whose seats may have been passed on, what `lineups.to_rate` gives."""
 
 
 def ratings_of(
@@ -96,7 +99,7 @@ def _record(db: Transaction, credential: str, id: str, result: MatchResult) -> R
         close_matches(db, matches.c.id == id)
     ranked, reason = None, None if result.ranks is None else _why_unrated(match)
     if match and result.ranks and not reason:
-        ranked = Ranked(match.queue, match.teams, result.ranks)
+        ranked = Ranked(match.queue, match.teams, result.ranks, lineups.to_rate(match))
     scores = {board: _without(outsiders, values) for board, values in result.scores.items()}
     receipt = settle(db, posting, ranked, scores, _without(outsiders, result.rewards))
     skipped = receipt.skipped | dict.fromkeys(outsiders, "not_in_match")
@@ -173,10 +176,10 @@ def settle(
 
 def _rate(db: Transaction, ranked: Ranked, present: set[str]) -> None:
     """Rate the teams that have players. An account that is not `present` keeps its rating."""
-    old = ratings_of(db, ranked.queue, [id for team in ranked.teams for id in team])
-    teams = [[old[id] for id in team] for team in ranked.teams if team]
-    ranks = [float(rank) for rank, team in zip(ranked.ranks, ranked.teams, strict=True) if team]
-    for team in _MODEL.rate(teams, ranks=ranks):
-        for new in team:
-            if new.name in present:
-                db.put(ratings, account=new.name, queue=ranked.queue, mu=new.mu, sigma=new.sigma)
+    old = ratings_of(db, ranked.queue, everyone := [id for team in ranked.teams for id in team])
+    for lineup, accounts in ranked.lineups or [(ranked.teams, everyone)]:
+        teams = [[old[id] for id in team] for team in lineup if team]
+        ranks = [float(rank) for rank, team in zip(ranked.ranks, lineup, strict=True) if team]
+        new = {each.name: each for team in _MODEL.rate(teams, ranks=ranks) for each in team}
+        for id in filter(present.__contains__, accounts):
+            db.put(ratings, account=id, queue=ranked.queue, mu=new[id].mu, sigma=new[id].sigma)
