@@ -27,6 +27,7 @@ from tickwire.backend.service.database import VERSION_TABLE, Database, sqlite_ur
 from tickwire.backend.service.schema import metadata
 from tickwire.demos.fleet.rules import SQUARES, Fleet
 from tickwire.net.tls import Certificate
+from tickwire.tools.bench import room_growth
 from tickwire.tools.bench.backend_growth import growth
 from tickwire.tools.cli import app
 
@@ -228,6 +229,12 @@ def test_mistakes_get_a_line(arguments, words, tmp_path, monkeypatch):
         False,
     ), result.output
     assert Path("notes.txt").read_text() == "my notes " * 100
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_rooms_checks_itself_and_gives_ratios():
+    results = room_growth.growth(None, 800)
+    assert len(results) == 8 and all(each.ratio > 0 for each in results.values())
 
 
 def test_the_benchmark_checks_itself_and_gives_ratios():

@@ -108,7 +108,7 @@ class Neighbour:
         west.border._post = lambda to, message: None
         self.channel = self.zone.border._channel(west.border.assignment)
         self.residents = {*self.store.entities, *(-each.id for each in self.zone.game.players)}
-        self.zone.room.fail, self.count = self.fail, 0
+        self.zone.room.lifecycle.fail, self.count = self.fail, 0
 
     @property
     def spent(self):
@@ -146,7 +146,7 @@ class Neighbour:
         """The zone also makes a checkpoint, which its node writes to the database."""
         self.zone._seats.is_changed = True
         self.world.run(ticks / 60)
-        assert not self.zone.room.is_ending
+        assert not self.zone.room.lifecycle.is_ending
         self.evict()
 
     def evict(self):

@@ -99,9 +99,9 @@ class ZoneHost(Placement):
                 zone.set_clock(self._context.clock())
         super().advance(now)
         for name, zone in list(self.zones.items()):
-            if zone.room.has_failed:
+            if zone.room.lifecycle.has_failed:
                 self.failure = RuntimeError(f"zone {zone.border.assignment.id} has failed")
-            if zone.room.is_ending:
+            if zone.room.lifecycle.is_ending:
                 del self.zones[name]
 
     def _start(self, grant: ZoneGrant) -> None:

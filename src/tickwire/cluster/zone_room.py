@@ -62,7 +62,7 @@ class ZoneRoom:
         self._start()
         self.room, self._clock = Room(authority, context, self), context.clock
         self._saved_at, self._saved_version, self._retired_at = -math.inf, 0, math.inf
-        self.room.when_started(partial(self._restore, grant))
+        self.room.lifecycle.when_started(partial(self._restore, grant))
 
     def _start(self) -> None:
         mode = AuthorityMode(
@@ -102,10 +102,10 @@ class ZoneRoom:
         """A zone stands still while its lease is overdue, since another node may have it now."""
         assignment = self.border.assignment
         lease = self._leases.leases.get(assignment.id)
-        if not self.room.is_ending and (lease is None or lease.fence != assignment.fence):
+        if not self.room.lifecycle.is_ending and (lease is None or lease.fence != assignment.fence):
             log.warning("zone %d has been taken over by another node", assignment.id)
-            self.room.drop_clients(_STOPPED)
-        if self.room.is_ending or lease is None:
+            self.room.lifecycle.drop_clients(_STOPPED)
+        if self.room.lifecycle.is_ending or lease is None:
             return True
         if self._calendar() > lease.until:
             return False
@@ -137,15 +137,15 @@ class ZoneRoom:
             return
         self._saved_at, self._saved_version, seats.is_changed = now, version, False
         if is_last:
-            self.room.stop_with(self._stop())
+            self.room.lifecycle.stop_with(self._stop())
         else:
             self._submit_checkpoint(is_last=False)
 
     def _stop(self) -> Steps:
-        yield from self.room.shutdown.run_on_stop()
+        yield from self.room.lifecycle.shutdown.run_on_stop()
         self._submit_checkpoint(is_last=True)
-        self.room.disconnect(_STOPPED)
-        yield from self.room.shutdown.finish_tasks()
+        self.room.lifecycle.disconnect(_STOPPED)
+        yield from self.room.lifecycle.shutdown.finish_tasks()
 
     def _submit_checkpoint(self, *, is_last: bool) -> None:
         border, version = self.border, self._saved_version

@@ -60,7 +60,7 @@ class Server(ServerLoop, Generic[G]):
     def run(self) -> None:
         """An error of an async `on_start` is raised here, once the clients have been told."""
         super().run()
-        error, self._room.start_error = self._room.start_error, None
+        error, self._room.lifecycle.start_error = self._room.lifecycle.start_error, None
         if error and self._thread is None:
             raise error
 

@@ -37,7 +37,8 @@ from tickwire.server.projectile_catch_up import ProjectileCatchUp
 from tickwire.server.rewind import Rewind
 from tickwire.server.room_context import RoomContext
 from tickwire.server.saving.autosave import Autosave, SaveStorage
-from tickwire.server.seats import SeatPolicy, Seats
+from tickwire.server.seat_table import SeatPolicy
+from tickwire.server.seats import Seats
 from tickwire.server.session import Session, add_controls, begin_tick, send_snapshots
 from tickwire.transport.closing import Cause, Disconnected
 from tickwire.transport.origins import LOOPBACK, origin_of

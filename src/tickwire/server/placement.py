@@ -92,9 +92,9 @@ class SingleRoom(Placement):
         return Occupancy(count_humans(self.room.game), playing, locked=locked)
 
     def should_stop(self, awaits_matches: bool) -> bool:
-        return self.draining or self.room.has_failed
+        return self.draining or self.room.lifecycle.has_failed
 
     @property
     def is_open(self) -> bool:
         """A closing host still takes the guests to whom it could hand the match over."""
-        return not self.room.is_ending
+        return not self.room.lifecycle.is_ending

@@ -87,11 +87,11 @@ class RoomSet:
 
     @property
     def linger_until(self) -> float:
-        return max((room.linger_until for room in self.rooms.values()), default=-math.inf)
+        return max((room.lifecycle.linger_until for room in self.rooms.values()), default=-math.inf)
 
     @property
     def has_async_work(self) -> bool:
-        return any(room.is_waiting_to_stop for room in self.rooms.values())
+        return any(room.lifecycle.is_waiting_to_stop for room in self.rooms.values())
 
     @property
     def stats(self) -> ServerStats:
@@ -122,15 +122,17 @@ class RoomSet:
 
     def _seat_or_keep(self, id: RoomId, client: IncomingClient) -> None:
         room = self.rooms[id]
-        if not room.has_failed and (room.is_starting or (room.is_closing and self._open_room)):
+        if not room.lifecycle.has_failed and (
+            room.lifecycle.is_starting or (room.lifecycle.is_closing and self._open_room)
+        ):
             if len(self._waiting.setdefault(id, [])) >= _MOST_WAITING:
                 raise Disconnected(Cause.FULL, "too many players are waiting for the game to start")
             self._waiting[id].append(client)
             return
-        if not room.has_failed:
+        if not room.lifecycle.has_failed:
             self._run(id, room.admit, client, reraise=Disconnected)
-        if room.has_failed:
-            raise _failure_to_start(room.start_error)
+        if room.lifecycle.has_failed:
+            raise _failure_to_start(room.lifecycle.start_error)
         self._by_connection[client.connection.id] = id
         if client.request.room_request.intent in (RoomIntent.CREATE, RoomIntent.FIND):
             name = naturals(MessageType.ROOM_NAME) + id.name.encode()
@@ -141,7 +143,7 @@ class RoomSet:
         for client in self._waiting.pop(id):
             client.renew(self._context.clock(), room.game.connection_timeout)
             try:
-                if room.is_ending and not room.has_failed:
+                if room.lifecycle.is_ending and not room.lifecycle.has_failed:
                     raise Disconnected(Cause.ROOM if id.kind else Cause.CLOSED, ROOM_HAS_CLOSED)
                 self._seat_or_keep(id, client)
             except Disconnected as why:
@@ -155,7 +157,7 @@ class RoomSet:
                 note_status(self.statuses, id, RoomStatus(handled=handled))
             return
         seats, details = room.authority.seats, listing.details.snapshot
-        is_hidden = bool(listing.hidden or room.is_closing)
+        is_hidden = bool(listing.hidden or room.lifecycle.is_closing)
         coming = len(seats.joining), len(self._waiting.get(id, ()))
         shown = room.game.max_players, bool(listing.locked), is_hidden, details
         state = seats.sessions, seats.bots, coming, shown
@@ -173,7 +175,7 @@ class RoomSet:
             if not id.kind or isinstance(error, reraise):
                 raise
             log.exception("%s '%s' has failed", *id)
-            room.fail()
+            room.lifecycle.fail()
         self._due[id] = room.wake_at
         self._outgoing += room.connections.take_datagrams()
         return result
@@ -222,13 +224,13 @@ class RoomSet:
             connection_id, final_packet = room.connections.ended.popitem()
             self.ended[connection_id] = final_packet
             self._by_connection.pop(connection_id, None)
-        if id in self._waiting and not room.is_starting and not room.is_closing:
+        if id in self._waiting and not room.lifecycle.is_starting and not room.lifecycle.is_closing:
             self._serve_waiting(id, room)
         if room.connections.by_id:
             return
-        if self._is_deserted(room) and not room.is_starting:
-            self._run(id, room.close, "the room is empty")
-        if room.has_stopped:
+        if self._is_deserted(room) and not room.lifecycle.is_starting:
+            self._run(id, room.lifecycle.close, "the room is empty")
+        if room.lifecycle.has_stopped:
             if id in self._waiting:
                 self._serve_waiting(id, room)
             room.use_limits(MemoryLimits())
@@ -270,7 +272,8 @@ class RoomSet:
             id.key: room.operator_view
             for id, room in self.rooms.items()
             if not (
-                room.is_ending or (self._is_deserted(room) and not room.authority.seats.joining)
+                room.lifecycle.is_ending
+                or (self._is_deserted(room) and not room.authority.seats.joining)
             )
         }
 
@@ -291,11 +294,11 @@ class RoomSet:
 
     def close(self, reason: str) -> None:
         for id, room in self.rooms.items():
-            self._run(id, room.close, reason)
+            self._run(id, room.lifecycle.close, reason)
 
     def give_up(self, now: float) -> None:
         for id, room in self.rooms.items():
-            self._run(id, room.give_up, now)
+            self._run(id, room.lifecycle.give_up, now)
 
 
 def _failure_to_start(error: BaseException | None) -> Disconnected:

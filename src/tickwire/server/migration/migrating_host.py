@@ -103,7 +103,7 @@ class HostMigration:
         self._review_at = -math.inf
         self._watched_voters: tuple[list[Session], float] = [], -math.inf
         if self._inherited:
-            self.room.when_started(partial(self._restore, self._inherited))
+            self.room.lifecycle.when_started(partial(self._restore, self._inherited))
 
     def _restore(self, snapshot: MigrationSnapshot) -> None:
         self._saver.restore(snapshot)
@@ -124,12 +124,14 @@ class HostMigration:
         self._backups.poll()
         if is_closing := self._closing_since is not None:
             self._hand_over_when_ready(now)
-            if not self.room.is_ending or self._backups.is_sending(now):
+            if not self.room.lifecycle.is_ending or self._backups.is_sending(now):
                 self._hand_over_by = min(self._hand_over_by, now + LAST_SNAPSHOT_WAIT)
                 linger_until = min(now + _LINGER_SECONDS, self._hand_over_by)
-                self.room.linger_until = max(self.room.linger_until, linger_until)
+                self.room.lifecycle.linger_until = max(
+                    self.room.lifecycle.linger_until, linger_until
+                )
         is_gathering = now < self._begin_by and self._awaits_anyone
-        if self.room.is_ending or not (is_closing or is_gathering):
+        if self.room.lifecycle.is_ending or not (is_closing or is_gathering):
             self._begin_by, self._now = -math.inf, now
             return True
         self.room.restart_clock(now)
@@ -207,7 +209,7 @@ class HostMigration:
         if self._closing_since is not None:
             self._hand_over_when_ready(self._clock())
         else:
-            self.room.end(Disconnected(Cause.CLOSED, reason))
+            self.room.lifecycle.end(Disconnected(Cause.CLOSED, reason))
 
     def _hand_over_when_ready(self, now: float) -> None:
         """Name a successor and send it the last snapshot, once there is no more to wait for.
@@ -216,7 +218,7 @@ class HostMigration:
         arrive, and the first backup host must show that it has not just frozen.
         """
         assert self._closing_since is not None
-        if self.room.is_ending:
+        if self.room.lifecycle.is_ending:
             return
         deadline, sessions = self._closing_since + _CLOSING_SECONDS, self._authority.seats.sessions
         own = next((each for each in sessions if each.player.key == self.host_key), None)
@@ -234,7 +236,7 @@ class HostMigration:
             self._backups.send_last(self._snapshot, self._version, now)
             self._leave(HOST_LEFT)
         else:
-            self.room.end(Disconnected(Cause.CLOSED, HOST_LEFT))
+            self.room.lifecycle.end(Disconnected(Cause.CLOSED, HOST_LEFT))
 
     def _probe(self, sessions: list[Session]) -> list[Session]:
         """Send each guest a packet, once. Returns those who have yet to acknowledge theirs."""
@@ -245,7 +247,7 @@ class HostMigration:
         return [s for s in sessions if s.connection.sent_packets.acked.newest < self._probes[s]]
 
     def _leave(self, reason: str) -> None:
-        self.room.end(Disconnected(Cause.MIGRATED, reason), is_over=False)
+        self.room.lifecycle.end(Disconnected(Cause.MIGRATED, reason), is_over=False)
 
     def _has_been_replaced(self, now: float) -> bool:
         """Whether most voters say that they have moved, or all are silent and the code has gone.

@@ -60,7 +60,7 @@ def _add_accounts(db: Transaction, count: int, rng: random.Random) -> list[str]:
     return ids
 
 
-def _analyse(database: Database) -> None:
+def analyse(database: Database) -> None:
     """Update the query planner's statistics, as PostgreSQL soon would by itself."""
     if not database.is_sqlite:
         database.write(lambda db: db.run(sql.text("ANALYZE")))
@@ -78,7 +78,7 @@ def _around_me(database: Database, count: int) -> float:
         for at in range(0, count, _BATCH):
             db.run_each(insert, rows[at : at + _BATCH])
         Ranking(db, "bench", 1).tally(Counter(n for v in values.values() for n in nodes_of(-v)))
-    _analyse(database)
+    analyse(database)
     ordered, times = sorted(values.values()), []
     for id in rng.choices(list(values), k=_QUERIES):
         began = time.perf_counter()
@@ -104,7 +104,7 @@ def _round(database: Database, count: int) -> float:
             db.insert(tables.servers, credential="bench", queue=_QUEUE.name, region=region, **row)
     for _ in range(_ROUNDS):
         database.write(lambda db: _fill_queue(db, ids, rng))
-        _analyse(database)
+        analyse(database)
         began = time.perf_counter()
         made = rounds.run(database)
         times.append(time.perf_counter() - began)

@@ -42,6 +42,9 @@ from tickwire.tools.cli.output import (
 app = typer.Typer(help="Measure Tickwire on a workload.", no_args_is_help=True)
 
 Seconds = Annotated[float, typer.Option(min=0.1, max=600, help="How long to measure for.")]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="PostgreSQL; it uses a schema of its own.")
+]
 
 
 def _report(figures: Mapping[str, Any], rows: Mapping[str, str], as_json: bool) -> None:
@@ -414,9 +417,7 @@ def bench_attributes(as_json: JsonFlag = False) -> None:
 def bench_backend(
     scores: Annotated[int, typer.Option(min=100, max=10_000_000)] = 1_000_000,
     waiting: Annotated[int, typer.Option(min=3000, max=100_000, help="Players.")] = 10_000,
-    database: Annotated[
-        str | None, typer.Option(metavar="URL", help="PostgreSQL; it uses a schema of its own.")
-    ] = None,
+    database: DatabaseUrl = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Time "around me" and a round of matchmaking, each beside a tenth of its size."""
@@ -427,11 +428,31 @@ def bench_backend(
     gc.freeze()  # as `tickwire backend` does
     with errors_in_words(ValueError, DBAPIError):
         results = backend_growth.growth(database, scores, waiting)
+    _report_growth(results, as_json)
+
+
+def _report_growth(results: Mapping[str, Any], as_json: bool) -> None:
     rows = {
-        name: f"{r.milliseconds[1]:,.1f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
+        name: f"{r.milliseconds[1]:,.2f} ms at {r.sizes[1]:,}: {r.ratio:.2f} times that at a tenth"
         for name, r in results.items()
     }
     _report(results, rows, as_json)
+
+
+@app.command("rooms")
+def bench_rooms(
+    rooms: Annotated[int, typer.Option(min=800, max=10_000)] = 10_000,
+    database: DatabaseUrl = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time listing rooms and join-or-create, on a server and a backend, beside a tenth as many."""
+    with extra("backend"):
+        from sqlalchemy.exc import DBAPIError
+
+        from tickwire.tools.bench import room_growth
+    with errors_in_words(ValueError, DBAPIError):
+        results = room_growth.growth(database, rooms)
+    _report_growth(results, as_json)
 
 
 @app.command("zones")
