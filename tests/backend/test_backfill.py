@@ -39,6 +39,7 @@ def is_left_waiting(site, player):
     return player.search()["state"] == "waiting" and "confirm" not in player.notices()[-1:]
 
 
+@pytest.mark.slow
 def test_the_newcomer_gets_the_seat_even_if_the_leaver_stays_connected(site):
     server, _ = listed(site, Coop)
     stays, quits, newcomer = (site.signed_in() for _ in range(3))
@@ -95,6 +96,7 @@ def test_one_who_has_left_the_server_can_come_back_until_their_seat_is_taken(sit
     assert (blue.state, server.admit(match, blue)["unseated"]) == ("idle", {blue.id: match})
 
 
+@pytest.mark.slow
 def test_a_seat_is_offered_again_if_the_newcomer_does_not_confirm_or_come(site):
     server, match, ((red,), (blue,)) = playing(site, 2)
     quit_match(server, blue)
@@ -109,6 +111,7 @@ def test_a_seat_is_offered_again_if_the_newcomer_does_not_confirm_or_come(site):
     assert [each.id for each in rows(site, "matches")] == [match]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("why", ["locked", "draining", "version", "no backfill", "a result"])
 def test_no_seat_is_offered(site, why):
     server, match, ((_,), (blue,)) = playing(

@@ -212,6 +212,7 @@ def test_a_lobby_is_listed_and_starts_an_unrated_match_of_its_own(site):
     assert error_of(host.find_match("q")) == "not_ready"
     guest.set_ready().result()
     stranger("PUT /matchmaking", {"queue": "q"})
+    guest.wait_for_match()
     match = host.find_match("q").result(60)
     assert match.teams == [[host.account], [guest.account]]
     site.server(f"PUT /results/{match.id}", {"ranks": [1, 2]})

@@ -3,6 +3,7 @@
 import re
 import time
 
+import pytest
 from arena import Arena
 from backend_instances import at_once
 from matchmaking import Duel, listed
@@ -22,6 +23,7 @@ def run(code, backend, **more):
     return scope
 
 
+@pytest.mark.slow
 def test_searching_on_after_a_cancelled_match_and_then_a_rematch(site):
     listed(site, Duel)
     red, blue, clients = site.signed_in(), site.signed_in(), []

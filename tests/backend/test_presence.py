@@ -73,6 +73,7 @@ def test_a_plain_client_is_present_for_30_s_after_a_call(site):
     assert members(polls) == [polls.id, listens.id]
 
 
+@pytest.mark.slow
 def test_a_plain_party_outlasts_a_long_match(site):
     server, red, blue = serve(site, teams=1, size=2), site.player(), site.player()
     lobby_of(red, blue, kind="parties")
@@ -124,6 +125,7 @@ def test_a_party_is_not_matched_without_one_of_its_members(site):
     assert (leader.state, leader.notices()[-1]) == ("idle", "cancelled")
 
 
+@pytest.mark.slow
 def test_a_client_that_was_out_of_touch_goes_on_searching(site):
     server, backend = serve(site), site.signed_in()
     search = backend.find_match("q", region="default")
@@ -174,6 +176,7 @@ def test_leaving_just_after_arriving_cancels_nothing(site):
     assert (server.admit(match, red, blue)["cancelled"], red.state) == ([], "matched")
 
 
+@pytest.mark.slow
 def test_the_player_of_a_cancelled_match_is_told_and_searches_on(site):
     listed(site, Duel)
     red, blue, green = (site.signed_in() for _ in range(3))
@@ -196,6 +199,7 @@ def test_one_whose_server_goes_before_they_come_keeps_their_place(site):
     assert player("PUT /rematch", {}, 409)["error"] == "no_rematch"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["backend", "database"])
 def test_an_outage_counts_against_nobody(database_url, monkeypatch, what):
     ahead = 0

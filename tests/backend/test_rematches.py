@@ -20,6 +20,7 @@ def played(site, count=2, **server):
     return server, match, players
 
 
+@pytest.mark.slow
 def test_a_rematch_keeps_teams_and_details_and_can_take_over_the_same_server(site):
     server, _ = listed(site, Duel)
     host, guest = site.signed_in(), site.signed_in()
@@ -89,6 +90,7 @@ def test_it_fails_as_soon_as_one_will_not_play(site, how, words):
         blue("PUT /rematch", {}, 409)
 
 
+@pytest.mark.slow
 def test_one_can_still_back_out_while_it_waits_for_a_server(site):
     server, _, (red, blue) = played(site)
     server.beat(rooms=0)
@@ -97,6 +99,7 @@ def test_one_can_still_back_out_while_it_waits_for_a_server(site):
     assert (red("PUT /rematch", {}, 409)["error"], red.state) == ("no_rematch", "idle")
 
 
+@pytest.mark.slow
 def test_it_is_played_on_a_server_of_the_players_version(site):
     old, match, (red, blue) = played(site, version=V1)
     new = Server(site, version=V2)

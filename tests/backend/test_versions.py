@@ -18,6 +18,7 @@ def release(version, **more):
     return type("Game", (Arena, Online), {"game_version": version, **more})
 
 
+@pytest.mark.slow
 def test_in_a_rolling_release_everyone_can_join_the_server_that_they_are_sent_to(site):
     games = [release(version, queue=Queue(name="duel")) for version in "12"]
     for game in games:
@@ -99,6 +100,7 @@ def test_a_client_that_names_no_game_plays_with_all_while_there_is_one_version(s
     assert teams_of(seat(red, blue)) == sorted([[red.id], [blue.id]])
 
 
+@pytest.mark.slow
 def test_a_player_who_updates_is_not_sent_back_to_their_old_match(site):
     serve(site, {"version": V1}, teams=1)
     new, player = Server(site, version=V2), Player(site, version=V1)

@@ -5,7 +5,7 @@ import secrets
 from matchmaking import matched
 from support import play_until
 
-from tickwire.backend.service import scheduled_tasks, tables
+from tickwire.backend.service import rounds, scheduled_tasks, tables
 
 V1, V2 = "4-0001", "4-0002"
 
@@ -71,6 +71,9 @@ def serve(site, server=(), **rules):
 
 def seat(*players):
     """Search and confirm until each has a match. Gives that of the first."""
+    for player in players:
+        player.search()
+    rounds.run(players[0].call.site.database)
     play_until(lambda: all([player.search()["match"] for player in players]))
     return matched(players[0])
 
