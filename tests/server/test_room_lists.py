@@ -170,6 +170,7 @@ def test_a_server_of_one_game_says_that_it_has_no_rooms_but_can_be_locked():
     assert "has no rooms" in enter(sim, tw.AnyRoom()).error.reason
     sim.game.room.locked = True
     assert enter(sim, "").error.cause == "locked"
+    assert enter(sim, "", ticket=tw.types.Ticket(tw.types.Account("late"), match="m")).connected
 
 
 @pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])

@@ -61,9 +61,9 @@ class Notice(ResponseModel):
 
     number: int
     kind: str
-    """For matchmaking: "match", "cancelled" or "group". For turn-based play: "invited", "turn",
-    "moved" or "ended". For friends: "requests", "friend", "status", "invitation", "declined" or
-    "message"."""
+    """For matchmaking: "match", "cancelled", "group", "confirm", "absent", "requeued" or "rematch".
+    For turn-based play: "invited", "turn", "moved" or "ended". For friends: "requests", "friend",
+    "status", "invitation", "declined" or "message"."""
     subject: str
     """The id of what it is about, or "" if that is no one thing."""
     at: float

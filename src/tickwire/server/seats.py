@@ -61,6 +61,9 @@ class Seats(SeatTable):
         old = next((s for s in live if _is_same(s.player, client)), None)
         absent = (b for b in self.bots if not (b.dismissal or isinstance(b, HeldSeat)))
         kept = next((b for b in absent if b.player.key == key), None)
+        has_match = bool(client.ticket and client.ticket.match)  # Its backend has given it a seat.
+        if self._role.room and self._role.room.locked and not (old or kept or has_match):
+            raise Disconnected(Cause.LOCKED, "the room is locked, and takes no new players")
         if kept is None:
             self._check_room(origin_of(client.address[0]), old)
         player = had.player if (had := old or kept) else self._new_player(is_bot=False)
@@ -87,8 +90,6 @@ class Seats(SeatTable):
     def _check_room(self, origin: str, old: Session | None) -> None:
         game = self._store.game
         leaving = sum(s.dismissal is not None for s in self.sessions + self.joining)
-        if old is None and self._role.room and self._role.room.locked:
-            raise Disconnected(Cause.LOCKED, "the room is locked, and takes no new players")
         if old is None and self.count - leaving >= game.max_players:
             raise Disconnected(Cause.FULL, f"the server is full ({game.max_players} players)")
         alike = sum(s.origin == origin and s is not old for s in self.sessions + self.joining)

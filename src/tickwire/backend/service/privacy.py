@@ -23,12 +23,22 @@ from tickwire.backend.service.calls import RawJson, RouteCall, Routes, Who
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.people import lock_accounts
 from tickwire.backend.service.problems import Problem
+from tickwire.backend.service.room_table import room_seats
 from tickwire.backend.service.turn_runner import TurnRunner
 
 route = Routes("accounts")
 
 EXPORT_VERSION = 1
 _SECRET = {"password", "folded", "digest", "account"}
+_ACTIVITY = (
+    tables.presence,
+    tables.attendance,
+    tables.tickets,
+    tables.expected,
+    tables.last_matches,
+    room_seats,
+)
+"""These say where an account is, or lately was."""
 
 
 @route("GET /account/export", Who.PLAYER | Who.BANNED)
@@ -53,6 +63,9 @@ def export(call: RouteCall) -> RawJson:
     found["search"] = entry and shown(entry)
     kept = ("id", "queue", "teams", "rated", "created")
     found["matches"] = [{name: getattr(row, name) for name in kept} for row in _matches(db, me.id)]
+    found["activity"] = {
+        table.name: [shown(row) for row in db.find(table, account=me.id)] for table in _ACTIVITY
+    }
     for part in (friends, invitations, chat):
         found |= part.exported(db, me.id)
     return RawJson(json.dumps(found | wallets.exported(db, me.id)))
