@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from friendships import befriend, put_online, run_tasks, say
 from matchmaking import matched, with_queue
-from new_routes import economy, friends, matches, rooms
 
 from tickwire.backend.service import tables
 
@@ -26,7 +26,29 @@ ANYONE = {
     "GET /boards/{board}/around/{account}": None,
     "GET /accounts/{account}/storage/{key}": None,
 }
+# Anyone may send the victim a request, so `person` is the victim's friend. `test_friends.py` aims
+# those routes at the victim, and `test_rooms.py` tries hidden rooms and passwords.
 PLAYERS = {
+    "GET /wallet": None,
+    "GET /ledger": None,
+    "GET /friends": None,
+    "DELETE /friends/{person}": None,
+    "PUT /friends/{person}": None,
+    "GET /invitations": None,
+    "POST /invitations": {"account": "{account}"},
+    "POST /invitations/{invitation}/accept": None,
+    "DELETE /invitations/{invitation}": None,
+    "GET /chats/{chat}/messages": None,
+    "POST /chats/{chat}/messages": {"text": "hello"},
+    "DELETE /blocks/{person}": None,
+    "PUT /blocks/{person}": None,
+    "PUT /account/display-name": {"display_name": "Victim"},
+    "PUT /presence/{client}": None,
+    "DELETE /presence/{client}": None,
+    "PUT /rematch": {},
+    "DELETE /rematch": None,
+    "GET /rooms": None,
+    "POST /rooms/tickets": {"game": "Arena", "intent": "find"},
     "GET /account": None,
     "GET /accounts": None,
     "GET /account/export": None,
@@ -65,6 +87,10 @@ PLAYERS = {
     "DELETE /sessions/current": None,
 }
 SERVERS = {
+    "GET /accounts/{account}/wallet": None,
+    "GET /accounts/{account}/ledger": None,
+    "POST /writes": {"id": "theft"},
+    "GET /matches/{match}/details": None,
     "PUT /accounts/{account}/ban": {},
     "DELETE /accounts/{account}/ban": None,
     "PUT /accounts/{account}/storage/{key}": 1,
@@ -76,11 +102,6 @@ SERVERS = {
     "PUT /servers": "{beat}",
     "DELETE /servers/{server}": None,
 }
-PARTS = economy, friends, matches, rooms
-for part in PARTS:
-    ANYONE |= part.ANYONE
-    PLAYERS = part.PLAYERS | PLAYERS  # The last two end the caller's session.
-    SERVERS |= part.SERVERS
 
 
 def test_every_route_is_in_those_tables(site):
@@ -117,11 +138,18 @@ def furnished(site):
         seat["id"],
         beat["secret"],
     ]
-    for part in PARTS:
-        more_names, more_secrets = part.furnish(site, victim, friend)
-        names |= more_names
-        secrets += more_secrets
-    return victim, beat, names, secrets
+    wallets = {victim.id: {"doubloons": 424242421}}
+    site.server("POST /writes", {"id": "a-private-id", "wallets": wallets, "reason": SECRET})
+    befriend(victim, pal := site.player())
+    victim(f"PUT /blocks/{site.player().id}")
+    party, invitation = pal("POST /parties", {}), pal("POST /invitations", {"account": victim.id})
+    say(victim, lobby["id"], SECRET), say(pal, victim.id, SECRET)
+    for each in (victim, pal):
+        put_online(site, each.id)
+    run_tasks(site)  # Otherwise the notice that the friend is online could come at any time.
+    names |= {"person": pal.id, "invitation": invitation["id"], "chat": lobby["id"]}
+    secrets += ["doubloons", "424242421", "a-private-id", party["code"], party["id"]]
+    return victim, beat, names | {"client": "c" * 32}, secrets
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,7 @@ def test_each_account_sees_what_the_model_does(site, seed):
         answer = actor(LINES[action].format(other.id), body, None)
         assert answer.status_code == getattr(model, action)(actor.id, other.id), (step, action)
         assert not is_blocked or news(other) == before, (step, action)
+        put_online(site, other.id, 1e6 if is_online else 0)  # Reading notices counts as presence.
         for player in players if step % 10 == 9 else (actor, other):
             seen = {each["id"]: (each["state"], each["online"]) for each in player("GET /friends")}
             assert seen == model.seen_by(player.id, ids), (step, action)

@@ -132,7 +132,7 @@ def test_a_client_gets_only_the_rooms_of_its_version_and_none_that_drain(site):
 def test_a_server_that_is_not_trusted_is_sent_nobody(site):
     server = serve(site, token=site.credential("community", trusted=False).token)
     enter(site, server.invite, room=tw.NewRoom("bait"))
-    (backend := site.client(game=Tables, patience=0)).sign_in().result()
+    backend = player(site)
     assert backend.rooms().result() == []
     assert error_of(backend.join_room(tw.AnyRoom())) == "no_server"
 

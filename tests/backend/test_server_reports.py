@@ -38,7 +38,7 @@ def test_a_ban_puts_an_account_out_and_spoils_its_tickets(site, kind, monkeypatc
     play_until(lambda: is_attended_by(cheat, honest), *clients)
     site.database.write(lambda db: server_list.unlist(db, tables.servers.c.id == listing.id))
     play_until(lambda: is_attended_by(cheat, honest), *clients)
-    listing.ban(cheat.id, "aimbot", 600).result()
+    listing.backend.ban(cheat.id, "aimbot", 600).result()
     for client in (clients[0], tw.connect(Arena, tickets[2], room=room)):
         error = failure(client)
         assert (error.cause, error.reason) == ("banned", "banned for 10 min: aimbot")

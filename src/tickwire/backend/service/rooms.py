@@ -123,9 +123,9 @@ def _new_room(db: Transaction, writer: RoomWriter, wanted: RoomWanted, request: 
     if (host := db.first(emptiest.limit(1))) is None:
         versions.require_served(db, wanted.version, game=wanted.game)
         where = f" in {wanted.region}" if wanted.region else ""
-        raise Problem(503, "no_server", f"no server of {wanted.game}{where} has rooms to join")
+        raise Problem(409, "no_server", f"no server of {wanted.game}{where} has rooms to join")
     if host.free_rooms <= 0:
-        raise Problem(503, "no_server", f"every server of {wanted.game} is full")
+        raise Problem(409, "no_server", f"every server of {wanted.game} is full")
     db.change(servers, {"id": host.id}, free_rooms=host.free_rooms - 1)
     is_named = request.intent is RoomIntent.OPEN or (wanted.name and wanted.intent == "create")
     name = wanted.name if is_named else new_room_name(db.random.randbytes)
