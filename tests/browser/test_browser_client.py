@@ -12,7 +12,7 @@ from arena import Arena, Ship
 from club_game import Club
 from fuzz.kitchen import Cook, Kitchen, Pot, play
 from paths import HELPERS
-from room_game import RoomGame
+from room_game import RoomGame, Tables
 from saved_game import Mine
 from support import play_until, running
 
@@ -71,6 +71,25 @@ def test_math_and_the_codec_give_the_same_bits_as_natively(new_page, monkeypatch
           return [digests.of_math(), digests.of_a_match(frames)];
         }"""
         assert page.evaluate(script, frames) == [digests.of_math(), digests.of_a_match(frames)]
+
+
+def test_a_page_creates_lists_and_finds_rooms(new_page, tmp_path):
+    (tmp_path / "empty.html").write_text("<!doctype html>")
+    files = site(Bundle(Tables), page=tmp_path / "empty.html", pyodide=chromium.PYODIDE)
+    script = """async () => {
+      const tw = await import("./tickwire/tickwire.js");
+      const create = { name: "Club", options: { map: "ice" }, password: "pw" };
+      const owner = await tw.connect({ room: { create } });
+      const found = await tw.connect({ room: { any: { map: "sand" } } });
+      const rooms = await tw.listRooms({ where: { map: "ice" } });
+      const screen = { progress() {}, hide() {}, error() {}, password: () => "pw" };
+      const guest = await tw.connect({ room: rooms[0], screen });
+      const rest = await tw.listRooms({ after: rooms[0] });
+      return [owner.room, guest.game.map, rooms[0].has_password, rest[0].name === found.room];
+    }"""
+    with tw.RoomServer(Tables, 0, web=tw.Web(files=files)).start() as server:
+        (page := new_page()).goto(server.url)
+        assert page.evaluate(script) == ["club", "ice", True, True]
 
 
 def test_a_page_joins_the_room_in_its_address(new_page, tmp_path):
