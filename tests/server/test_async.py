@@ -413,6 +413,40 @@ def test_rooms_share_a_loop_but_each_runs_only_in_its_own_ticks():
     assert len(woken) == 2
 
 
+LIBRARY = """
+import asyncio
+
+class Pool:
+    def __init__(self):
+        self.rows, self.keeper = [], asyncio.create_task(self.keep())
+
+    async def keep(self):
+        await asyncio.gather(asyncio.Event().wait())
+
+    async def insert(self, row):
+        await asyncio.sleep(1)
+        self.rows.append(row)
+"""
+
+
+def test_a_room_waits_for_the_tasks_that_it_creates_and_leaves_a_library_its_own():
+    library, pools = {}, []
+    exec(compile(LIBRARY, "site-packages/pool.py", "exec"), library)
+
+    class Storing(tw.Game):
+        async def on_start(self):
+            pools.append(library["Pool"]())
+
+        async def on_leave(self, player):
+            self.storing = asyncio.create_task(pools[0].insert(player.id))
+
+    sim = Simulation(Storing, rooms=True)
+    enter(sim, room="a").close()
+    run_until(sim, lambda: not sim.rooms, limit=3)
+    assert pools[0].rows == [1]
+    assert not pools[0].keeper.done()
+
+
 @pytest.mark.parametrize("how", ["leaves", "crashes"])
 def test_a_new_host_answers_each_call_that_the_old_one_had_begun(how):
     async def on_start(self):

@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import heapq
 import itertools
+import sys
 import types
 from collections.abc import Callable, Generator
 from pathlib import PurePath
@@ -34,8 +35,7 @@ class GameTasks:
 
     def __init__(self, loop: EventLoop, role: Role, game: Any, dt: float) -> None:
         self.role, self._loop, self._dt = role, loop, dt
-        modules = ["asyncio", *(cls.__module__ for cls in type(game).__mro__)]
-        self._packages = {name.partition(".")[0] for name in modules}
+        self._packages = {cls.__module__.partition(".")[0] for cls in type(game).__mro__}
         self._held: Callbacks = []
         self._tasks: dict[_GameTask, None] = {}
         self._handlers: set[Work] = set()
@@ -83,17 +83,29 @@ class GameTasks:
         task.add_done_callback(forget, context=context)
         return task
 
-    def owns(self, coroutine: Any) -> bool:
-        """Whether a new task is the game's, and not one that an installed library keeps."""
+    def owns(self, coroutine: Any, creator: types.FrameType | None) -> bool:
+        """Whether a new task is the game's, and not one that an installed library keeps.
+
+        It is if the game's code either is its coroutine, or has asked for it from a game's task.
+        """
         if id(self._held) not in self._loop.games:
             return False
-        if (frame := getattr(coroutine, "cr_frame", None)) is None:
+        frame = getattr(coroutine, "cr_frame", None)
+        is_neutral = frame is None or _package_of(frame) == "asyncio"
+        if frame and not is_neutral and self._is_games(frame):
             return True
-        is_installed = {"site-packages", "dist-packages"} & {
-            *PurePath(frame.f_code.co_filename).parts
-        }
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        return not is_installed or package in self._packages
+        if held_callbacks.get() is not self._held:
+            return False
+        while creator and _package_of(creator) == "asyncio":
+            if creator.f_code is asyncio.Handle._run.__code__:  # Only asyncio has asked for it.
+                return is_neutral
+            creator = creator.f_back
+        return creator is not None and self._is_games(creator)
+
+    def _is_games(self, frame: types.FrameType) -> bool:
+        folders = {*PurePath(frame.f_code.co_filename).parts}
+        is_installed = {"site-packages", "dist-packages"} & folders
+        return not is_installed or _package_of(frame) in self._packages
 
     async def _run_work(self, coroutine: AnyCoroutine, work: Work) -> Any:
         try:
@@ -189,6 +201,10 @@ class GameTasks:
         self.resume()
 
 
+def _package_of(frame: types.FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
 def _wake(future: asyncio.Future[None]) -> None:
     if not future.done():  # It may have been cancelled.
         future.set_result(None)
@@ -207,7 +223,7 @@ def _new_task(
     """A task that a game's code creates is a part of the same work."""
     context = contextvars.copy_context() if context is None else context.copy()
     work = context.get(current_work)
-    if work and isinstance(work.tasks, GameTasks) and work.tasks.owns(coroutine):
+    if work and isinstance(work.tasks, GameTasks) and work.tasks.owns(coroutine, sys._getframe(1)):
         return work.tasks.add_task(coroutine, work, context, **options)
     context.run(held_callbacks.set, None)
     return asyncio.Task(coroutine, loop=loop, context=context, **options)
