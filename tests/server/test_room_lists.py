@@ -1,8 +1,10 @@
 """Rooms that can be created with options, listed, filtered, locked and found."""
 
 import contextlib
+import marshal
 import random
 from collections import Counter
+from http import HTTPMethod, HTTPStatus
 
 import pytest
 from room_game import Tables
@@ -46,6 +48,13 @@ def test_a_room_is_created_with_options_and_its_details_follow_the_game(sim):
     sim.run(0.5)
     assert sim.list_rooms() == []
     assert enter(sim, listed).error.cause == "room"
+
+
+def test_an_enum_in_the_details_becomes_a_plain_value_that_a_worker_can_report(sim):
+    enter(sim, tw.NewRoom("a"))
+    details = sim.rooms["a"].room.details
+    details[HTTPMethod.GET] = [HTTPStatus.OK, HTTPMethod.PUT]
+    assert marshal.loads(marshal.dumps(dict(details)))["GET"] == (200, "PUT")
 
 
 def test_a_name_is_created_once_and_a_room_that_is_only_named_is_not_listed(sim):

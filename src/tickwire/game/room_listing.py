@@ -12,12 +12,14 @@ Details = Mapping[str, Any]
 
 
 def checked_details(given: object, what: str = "details") -> dict[str, Any]:
-    """A copy, with its lists as tuples. Raises `TypeError` or `ValueError`, which name `what`."""
+    """A copy, with its lists as tuples, and with plain values in place of subclasses such as enums.
+
+    Raises `TypeError` or `ValueError`, which name `what`.
+    """
     if not isinstance(given, Mapping):
         raise TypeError(f"a room's {what} are a dict, not {given!r:.80}")
     if len(given) > MOST_DETAILS:
         raise ValueError(f"a room has up to {MOST_DETAILS} {what}, not {len(given)}")
-    details = {}
     for key, value in given.items():
         if not (isinstance(key, str) and 0 < len(key) <= _LONGEST_KEY):
             raise TypeError(f"a key of {what} is a str of 1 to {_LONGEST_KEY}, not {key!r:.80}")
@@ -29,14 +31,13 @@ def checked_details(given: object, what: str = "details") -> dict[str, Any]:
                 f"{what}[{key!r}] must be text, a number, a bool, None or a list of those, and "
                 f"not {value!r:.80}"
             )
-        details[key] = tuple(value) if is_list else value
     try:
-        size = len(details_json(details).encode())
+        size = len(data := details_json(dict(given)).encode())
     except ValueError:
         raise ValueError(f"a room's {what} must be finite numbers and whole characters") from None
     if size > MOST_DETAIL_BYTES:
         raise ValueError(f"a room's {what} take {size:,} bytes; the limit is {MOST_DETAIL_BYTES:,}")
-    return details
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(data).items()}
 
 
 def details_json(value: Any) -> str:
