@@ -390,6 +390,16 @@ def test_a_room_stays_until_its_work_is_done_and_a_newcomer_then_gets_a_new_one(
     assert sim.rooms["a"] is not old
 
 
+@pytest.mark.parametrize("again", ["a", tw.NewRoom("a", {"round": 2})])
+def test_a_closing_room_s_name_and_password_do_not_keep_a_newcomer_out(again):
+    sim = Simulation(Vault, rooms=True)
+    enter(sim, room=tw.NewRoom("a", {"round": 1}, password="old")).close()
+    sim.run(0.2)
+    assert "a" in sim.rooms
+    assert enter(sim, room=again).connected
+    assert sim.rooms["a"].room.options == getattr(again, "options", {})
+
+
 def test_rooms_share_a_loop_but_each_runs_only_in_its_own_ticks():
     shared, ran = asyncio.Event(), []
 

@@ -146,6 +146,8 @@ class NamedRooms(Placement):
         room = self.rooms.get(id := RoomId("room", name))
         if room is None and request.intent is RoomIntent.JOIN:
             raise Disconnected(Cause.ROOM, f"there is no room '{name}' now")
+        if room and room.status.is_closing:  # The client is placed again when it has closed.
+            return id
         if room and request.intent is RoomIntent.CREATE:
             raise Disconnected(Cause.ROOM, f"there is a room '{name}' already")
         if room and room.spec.password and client.invited_to != name:
@@ -167,7 +169,7 @@ class NamedRooms(Placement):
         client.room, client.placings = id.name, client.placings + 1
         self._update(id, room)
         try:
-            room.host.admit(id, client, room.spec)
+            room.host.admit(id, client, room.spec._replace(only_waits=room.status.is_closing))
         finally:
             self._take_statuses(room.host)
         return room.host

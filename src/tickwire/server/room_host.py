@@ -31,6 +31,8 @@ class RoomSpec(NamedTuple):
     options: Details = {}
     hidden: bool = True
     password: bytes = b""
+    only_waits: bool = False
+    """The client is neither to open the room nor to enter it, but to wait until it has closed."""
 
 
 NO_SPEC = RoomSpec()
@@ -49,6 +51,7 @@ class RoomStatus(NamedTuple):
     """False once the room has gone."""
     handled: int = 0
     """How many of the clients that were sent to it have arrived since its last status."""
+    is_closing: bool = False
 
 
 class RoomHost(Protocol):

@@ -103,6 +103,8 @@ class RoomSet:
 
     def admit(self, id: RoomId, client: IncomingClient, spec: RoomSpec = NO_SPEC) -> None:
         try:
+            if spec.only_waits and not (id in self.rooms and self.rooms[id].lifecycle.is_closing):
+                raise Disconnected(Cause.ROOM, ROOM_HAS_CLOSED)
             if id not in self.rooms:
                 self._open(id, spec)
             self._seat_or_keep(id, client)
@@ -157,13 +159,14 @@ class RoomSet:
                 note_status(self.statuses, id, RoomStatus(handled=handled))
             return
         seats, details = room.authority.seats, listing.details.snapshot
-        is_hidden = bool(listing.hidden or room.lifecycle.is_closing)
+        is_closing = room.lifecycle.is_closing
+        is_hidden = bool(listing.hidden or is_closing)
         coming = len(seats.joining), len(self._waiting.get(id, ()))
         shown = room.game.max_players, bool(listing.locked), is_hidden, details
-        state = seats.sessions, seats.bots, coming, shown
+        state = seats.sessions, seats.bots, coming, shown, is_closing
         if handled or state != self._reported.get(id):
             self._reported[id] = state
-            status = RoomStatus(seats.count + coming[1], *shown, True, handled)
+            status = RoomStatus(seats.count + coming[1], *shown, True, handled, is_closing)
             note_status(self.statuses, id, status)
 
     def _run(self, id: RoomId, method: Callable[..., Any], *given: Any, reraise: Any = ()) -> Any:
