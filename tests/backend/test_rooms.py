@@ -76,6 +76,23 @@ def test_whoever_arrives_first_opens_the_room_with_its_creator_s_options(site):
     assert ((client := enter(site, finder)).room, client.game.map) == ("a", "sand")
 
 
+def test_a_guest_who_arrives_first_cannot_lock_out_the_creator_with_a_password(site):
+    serve(site)
+    admission = player(site).join_room(tw.NewRoom("a")).result()
+    assert failure(tw.connect(Tables, player(site).join_room("a", password="x"))).cause == "room"
+    assert enter(site, admission).room == "a"
+
+
+def test_a_room_with_a_password_is_opened_again_by_name_if_it_has_just_closed(site):
+    server, backend = serve(site), player(site)
+    client = enter(site, backend.join_room(tw.NewRoom("a", password="x")).result())
+    play_until(lambda: backend.rooms({"ids": 1}).result(), client)
+    admission = backend.join_room("a", password="x").result()
+    client.close()
+    play_until(lambda: not server.stats.rooms)
+    assert enter(site, admission).room == "a"
+
+
 def test_a_seat_is_kept_for_a_while_and_an_account_keeps_only_one(site):
     serve(site)
     backend = player(site)

@@ -72,7 +72,7 @@ def join_room(call: RouteCall, wanted: RoomWanted) -> Admission:
         raise invalid(str(error)) from None
     db, writer = call.db, RoomWriter(call.db)
     if room := _existing(call, wanted, request):
-        request = _request_to_join(room, request)
+        request = _request_to_join(room, request, wanted.has_password)
     else:
         room = _new_room(db, writer, wanted, request)
         if request.intent is RoomIntent.CREATE and not wanted.has_password:
@@ -102,13 +102,16 @@ def _existing(call: RouteCall, wanted: RoomWanted, request: RoomRequest) -> Row 
     return room
 
 
-def _request_to_join(room: Row, request: RoomRequest) -> RoomRequest:
-    """Whoever arrives first opens a room, so until then each brings its creator's options."""
-    report = report_of(room)
-    if report.has_password:
-        return RoomRequest(RoomIntent.JOIN)
+def _request_to_join(room: Row, request: RoomRequest, has_password: bool) -> RoomRequest:
+    """Whoever arrives first opens a room, so until then each brings its creator's options.
+
+    Only its creator may open it with a password, or without the one that it is to have.
+    """
     if room.is_open:
         return request
+    report = report_of(room)
+    if report.has_password or has_password:
+        return RoomRequest(RoomIntent.JOIN)
     options = dict(report.details)
     if request.intent is not RoomIntent.FIND:
         return RoomRequest(RoomIntent.OPEN, report.hidden, options)
