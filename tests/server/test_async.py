@@ -268,6 +268,16 @@ def test_an_error_in_a_task_that_nobody_awaits_is_reported():
         sim.run(0.2)
 
 
+def test_a_hook_that_awaits_a_cancelled_task_is_logged(caplog):
+    async def on_leave(self, player):
+        (autosave := asyncio.create_task(tw.sleep(60))).cancel()
+        await autosave
+
+    with Simulation(vault(on_leave=on_leave)) as sim:
+        enter(sim)
+    assert "Vault.on_leave did not finish" in caplog.text
+
+
 def test_on_start_ends_before_any_step_or_player_and_before_the_save_is_loaded(tmp_path):
     class Slow(Vault):
         visits: int = 0

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator
 from pathlib import PurePath
 from typing import Any
 
+from tickwire.game.logs import log
 from tickwire.game.role import Role
 from tickwire.game.tasks import AnyCoroutine, CutOff, Work, current_work
 from tickwire.net.event_loop import (
@@ -61,6 +62,8 @@ class GameTasks:
 
         def finish(_: object) -> None:
             coroutine.close()  # A task that is cancelled early never starts it.
+            if work.on_end and not work.caller:  # A call's own player is told.
+                log.warning("%s did not finish: it, or what it awaited, was cancelled", work.name)
             self._end(work, None, CutOff("the work was cancelled"))
             if not task.cancelled():
                 task.exception()  # It has been reported, so asyncio need not do so again.
