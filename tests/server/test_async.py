@@ -278,6 +278,19 @@ def test_a_hook_that_awaits_a_cancelled_task_is_logged(caplog):
     assert "Vault.on_leave did not finish" in caplog.text
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_task_that_is_freed_while_it_waits_prints_nothing():
+    async def wait():
+        await tw.sleep(60)
+
+    sim = Simulation(Vault)
+    task = sim.game.start_task(wait())
+    sim.run(0.1)
+    # The collector finalizes a simulation's coroutines in any order. This is the innermost first.
+    task.get_coro().cr_frame.f_locals["coroutine"].close()
+    task.get_coro().close()
+
+
 def test_on_start_ends_before_any_step_or_player_and_before_the_save_is_loaded(tmp_path):
     class Slow(Vault):
         visits: int = 0

@@ -152,6 +152,9 @@ class GameTasks:
                     yield from self._follow(awaited)
                 else:
                     yield awaited
+            except GeneratorExit:  # The collector may have closed the coroutine already.
+                coroutine.close()
+                raise
             except BaseException as error:
                 thrown = error
 
