@@ -7,6 +7,7 @@ import struct
 
 import pytest
 from arena import Controls
+from paths import HELPERS
 from peer_support import MODES, Dart, Kite, Sky, assert_in_step, doings, lively, match
 from support import own, run_until, tickwire
 
@@ -263,6 +264,14 @@ def test_check_catches(fault, tmp_path):
     found = json.loads(result.stdout)
     assert (result.returncode, found["deterministic"], found["field"]) == (1, False, field)
     assert words in found["cause"]
+
+
+@pytest.mark.processes
+def test_check_refuses_an_async_game_and_gives_a_server_s_game_its_room(tmp_path):
+    result = tickwire("check", "waiting_game:Vault", cwd=HELPERS)
+    assert result.returncode == 1
+    assert "Vault.on_join is async" in result.stderr
+    assert check(tmp_path, step="self.room.locked = True").returncode == 0
 
 
 @pytest.mark.processes

@@ -19,6 +19,7 @@ from tickwire.game.events import Refused
 from tickwire.game.game import Game, schema_of
 from tickwire.game.player import Player, PlayerCache
 from tickwire.game.role import Brain, Role, RpcCall
+from tickwire.game.room_listing import RoomListing
 from tickwire.game.saved_state import SavedWorld, capture_world, restore_world
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.ids import PREDICTED
@@ -84,16 +85,19 @@ class PeerMatch(Role):
         guard: ErrorGuard,
         players: PlayerCache,
         version: int = VERSION,
+        *,
+        room: RoomListing | None = None,
     ) -> None:
         """Runs `on_start`. `origin` is the seed, and the fields that the game was made with.
 
         A replay gives its `version`, since it must be run by the rules that it was recorded under.
+        `tickwire check` gives a `room`, since it also plays games that are written for a server.
         """
         if store_of(game) is not None:
             raise UsageError(f"this {type(game).__name__} has been run before; make a new one")
         super().__init__(seed := Reader(origin).raw(TOKEN_BYTES), guard)
         set_initial_fields(game, origin[TOKEN_BYTES:])
-        self.players = players
+        self.players, self.room = players, room
         self.game, self.origin, self.schema = game, origin, schema_of(game)
         self.store = MatchStore(self.schema, self, game)
         self._version = version

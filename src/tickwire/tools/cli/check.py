@@ -44,7 +44,13 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Find out whether a game is deterministic, as prediction and peer-to-peer play need."""
-    ticks = schema_of(load_game(game)).ticks(seconds)
+    schema = schema_of(load_game(game))
+    if schema.async_names:
+        fail(
+            f"the game cannot be checked, because {schema.async_names[0]} is async, and this "
+            "command runs it as peers would. Use 'tickwire lab' to test its prediction"
+        )
+    ticks = schema.ticks(seconds)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as children:
 
         def start(number: int, condition: CheckCondition, hash_seed: int) -> Supervised:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import tickwire as tw
 from tickwire.game.error_guard import ErrorGuard
 from tickwire.game.player import PlayerCache
+from tickwire.game.room_listing import RoomListing
 from tickwire.game.world_frames import Frame, initial_fields
 from tickwire.p2p.peer_match import PeerMatch
 from tickwire.p2p.turns import CommandType, Join, Turn, digest, read_turn, write_turn
@@ -45,7 +46,8 @@ class CheckRun:
 
     def _new_match(self) -> PeerMatch:
         with self._detector.watching(game := self._game()):
-            return PeerMatch(game, self._origin, ErrorGuard(self._note), PlayerCache())
+            guard = ErrorGuard(self._note)
+            return PeerMatch(game, self._origin, guard, PlayerCache(), room=RoomListing())
 
     def _hello(self, number: int) -> bytes:
         return self._match.schema.hello.encode(any_hello(self._game, number))
