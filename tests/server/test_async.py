@@ -268,6 +268,29 @@ def test_an_error_in_a_task_that_nobody_awaits_is_reported():
         sim.run(0.2)
 
 
+def test_a_hook_that_awaits_a_cancelled_task_is_logged(caplog):
+    async def on_leave(self, player):
+        (autosave := asyncio.create_task(tw.sleep(60))).cancel()
+        await autosave
+
+    with Simulation(vault(on_leave=on_leave)) as sim:
+        enter(sim)
+    assert "Vault.on_leave did not finish" in caplog.text
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_task_that_is_freed_while_it_waits_prints_nothing():
+    async def wait():
+        await tw.sleep(60)
+
+    sim = Simulation(Vault)
+    task = sim.game.start_task(wait())
+    sim.run(0.1)
+    # The collector finalizes a simulation's coroutines in any order. This is the innermost first.
+    task.get_coro().cr_frame.f_locals["coroutine"].close()
+    task.get_coro().close()
+
+
 def test_on_start_ends_before_any_step_or_player_and_before_the_save_is_loaded(tmp_path):
     class Slow(Vault):
         visits: int = 0
@@ -390,6 +413,16 @@ def test_a_room_stays_until_its_work_is_done_and_a_newcomer_then_gets_a_new_one(
     assert sim.rooms["a"] is not old
 
 
+@pytest.mark.parametrize("again", ["a", tw.NewRoom("a", {"round": 2})])
+def test_a_closing_room_s_name_and_password_do_not_keep_a_newcomer_out(again):
+    sim = Simulation(Vault, rooms=True)
+    enter(sim, room=tw.NewRoom("a", {"round": 1}, password="old")).close()
+    sim.run(0.2)
+    assert "a" in sim.rooms
+    assert enter(sim, room=again).connected
+    assert sim.rooms["a"].room.options == getattr(again, "options", {})
+
+
 def test_rooms_share_a_loop_but_each_runs_only_in_its_own_ticks():
     shared, ran = asyncio.Event(), []
 
@@ -411,6 +444,40 @@ def test_rooms_share_a_loop_but_each_runs_only_in_its_own_ticks():
     woken = [at for at, entry in enumerate(ran) if len(entry) == 2]
     assert [ran[at + 1] for at in woken] == [(*ran[at], "step") for at in woken]
     assert len(woken) == 2
+
+
+LIBRARY = """
+import asyncio
+
+class Pool:
+    def __init__(self):
+        self.rows, self.keeper = [], asyncio.create_task(self.keep())
+
+    async def keep(self):
+        await asyncio.gather(asyncio.Event().wait())
+
+    async def insert(self, row):
+        await asyncio.sleep(1)
+        self.rows.append(row)
+"""
+
+
+def test_a_room_waits_for_the_tasks_that_it_creates_and_leaves_a_library_its_own():
+    library, pools = {}, []
+    exec(compile(LIBRARY, "site-packages/pool.py", "exec"), library)
+
+    class Storing(tw.Game):
+        async def on_start(self):
+            pools.append(library["Pool"]())
+
+        async def on_leave(self, player):
+            self.storing = asyncio.create_task(pools[0].insert(player.id))
+
+    sim = Simulation(Storing, rooms=True)
+    enter(sim, room="a").close()
+    run_until(sim, lambda: not sim.rooms, limit=3)
+    assert pools[0].rows == [1]
+    assert not pools[0].keeper.done()
 
 
 @pytest.mark.parametrize("how", ["leaves", "crashes"])
