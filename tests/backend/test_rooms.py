@@ -146,7 +146,8 @@ def test_a_client_gets_only_the_rooms_of_its_version_and_none_that_drain(site):
     assert enter(site, friend.join_room(client.room)).player.id == 2
 
 
-def test_a_server_that_is_not_trusted_is_sent_nobody(site):
+def test_a_server_that_is_not_trusted_is_sent_nobody(site, monkeypatch):
+    monkeypatch.setattr("tickwire.backend.room_client._SERVER_PATIENCE", 0)
     server = serve(site, token=site.credential("community", trusted=False).token)
     enter(site, server.invite, room=tw.NewRoom("bait"))
     backend = player(site)

@@ -20,6 +20,7 @@ from tickwire.transport.client_handshake import ClientHandshake
 from tickwire.transport.closing import NOT_HERE, Cause, Disconnected
 from tickwire.transport.connection import Connection
 from tickwire.transport.frame_types import read_close, write_close
+from tickwire.transport.guess_limiter import GuessLimiter
 from tickwire.transport.join_request import JoinIntent, JoinRequest
 from tickwire.transport.listener import Listener
 from tickwire.transport.noise import NoiseSuite
@@ -135,7 +136,7 @@ class Credentials(Target):
     def feed(self, data):
         pending = self.listener._pending[int.from_bytes(self.id)] = copy.copy(self.pending)
         pending.exchange = copy.copy(pending.exchange)
-        self.listener._guesses.clear()
+        self.listener._guesses = GuessLimiter()
         proof = handshake.PROOF + self.id + copy.copy(self.noise).write(data)
         arrival = self.listener.handle_packet(proof, HERE, 0)
         assert arrival is None or arrival.refusal

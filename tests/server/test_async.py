@@ -387,7 +387,8 @@ def test_a_crash_during_on_join_runs_no_on_leave_at_the_restart(tmp_path):
 
 def test_a_bot_joins_through_an_async_hook_once_even_with_a_save(tmp_path):
     def on_start(self):
-        self.add_bot()
+        while not self.players:
+            self.add_bot()
 
     for _ in range(2):
         with Simulation(vault(on_start=on_start), save=tmp_path / "a.save") as sim:

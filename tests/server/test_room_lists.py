@@ -111,7 +111,24 @@ class SlowTables(Tables):
         self.add_bot()
 
 
-@pytest.mark.parametrize(("game", "seats"), [(Tables, 4), (SlowTables, 3)])
+class Duels(Tables):
+    def on_join(self, player):
+        self.room.locked = len(self.players) == 2
+
+
+def test_a_lock_in_on_join_stops_those_who_came_in_the_same_tick():
+    sim = Simulation(Duels)
+    clients = [sim.join() for _ in range(4)]
+    sim.run(0.5)
+    assert [client.error and client.error.cause for client in clients] == [
+        None,
+        None,
+        *["locked"] * 2,
+    ]
+    assert len(sim.game.players) == 2
+
+
+@pytest.mark.parametrize(("game", "seats"), [(Tables, 4), (SlowTables, 3), (Duels, 2)])
 def test_many_who_ask_at_once_fill_the_fewest_rooms(game, seats):
     sim, maps = Simulation(game, rooms=True, seed=2), ["ice", "sand"] * 12
     clients = [sim.join(Link.named("typical"), fps=10, room=tw.AnyRoom({"map": m})) for m in maps]

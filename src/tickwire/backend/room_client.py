@@ -1,14 +1,17 @@
 """The part of a player's client that lists and joins rooms, on whichever server they are."""
 
+import asyncio
 from typing import Any
 
 from tickwire.backend.match_models import Admission
-from tickwire.backend.request_thread import Call
+from tickwire.backend.request_thread import BackendError, Call
 from tickwire.backend.room_models import ListedRoom, RoomWanted
 from tickwire.backend.server_list_client import GameOrName, ServerListCalls
 from tickwire.game.room_listing import Details, checked_details, details_json
 from tickwire.transport.room_requests import AnyRoom, NewRoom, RoomIntent, request_for
 from tickwire.transport.tickets import room_of, with_room
+
+_SERVER_PATIENCE, _RETRY_EVERY = 10.0, 0.5
 
 
 class RoomCalls(ServerListCalls):
@@ -65,11 +68,23 @@ class RoomCalls(ServerListCalls):
         )
 
         async def work() -> Admission:
-            admission = await self._fetch(Admission, "POST /rooms/tickets", wanted)
+            admission = await self._ticket_for(wanted)
             if request.password and (given := room_of(admission.ticket)):
                 secret = given[1]._replace(password=request.password)
                 ticket = with_room(admission.ticket, given[0], secret)
                 return admission.model_copy(update={"ticket": ticket})
             return admission
 
-        return self._submit(work)
+        return self._submit(work, holds_up=False)
+
+    async def _ticket_for(self, wanted: RoomWanted) -> Admission:
+        """Servers may be only starting, or taking each other's place, so this waits for one."""
+        give_up_at = (loop := asyncio.get_running_loop()).time() + _SERVER_PATIENCE
+        while True:
+            try:
+                async with self._requests.turn:
+                    return await self._fetch(Admission, "POST /rooms/tickets", wanted)
+            except BackendError as error:
+                if error.error != "no_server" or loop.time() >= give_up_at:
+                    raise
+            await asyncio.sleep(_RETRY_EVERY)

@@ -43,9 +43,10 @@ class Connector:
 
     def __post_init__(self) -> None:
         spare = MAX_REQUEST_BYTES - len(self._request(Redirect("", self.room, JoinIntent.JOIN)))
-        if spare < 0 and (self.hello or self.room_request.options or self.room_request.where):
-            what = "the hello, the ticket and the room's options"
-            raise ValueError(f"{what} are {-spare} bytes too long together")
+        has_options = self.room_request.options or self.room_request.where
+        if spare < 0 and (self.hello or has_options):
+            what = "the hello, the room's options" if has_options else "the hello"
+            raise ValueError(f"{what} and the ticket are {-spare} bytes too long together")
 
     @property
     def knows_room(self) -> bool:

@@ -354,7 +354,7 @@ class AuthorityStore(Store):
     def add_player(self, player: Player) -> str | PendingHook | None:
         """Bring back a player's persistent entities, and tell the game that they have joined.
 
-        If it refuses them, returns why. They are not in `players` while an async hook runs.
+        If it refuses them, returns why. A human is not in `players` while an async hook runs.
         """
         try:
             returned = self.put_away.bring_back(player)
@@ -375,14 +375,16 @@ class AuthorityStore(Store):
             self.role.timer.switch(before)
         if not inspect.iscoroutine(result):
             return None
-        self._unlist(player)
+        if player.key:  # A bot counts at once, or a loop that adds enough of them would not end.
+            self._unlist(player)
         return PendingHook(result, partial(self._end_join, player, returned))
 
     def _end_join(self, player: Player, returned: list[Any], error: Exception | None) -> str | None:
         """An async `on_join` that fails refuses the player. It may have been loading what is
         theirs, and `on_leave` would then save what it had not loaded.
         """
-        self.players.append(player)
+        if player.key:
+            self.players.append(player)
         if error and not isinstance(error, Refused | CutOff):
             self.role.guard.report(error, f"{type(self._game).__name__}.on_join")
             error = Refused("the server could not let this player in; try again")

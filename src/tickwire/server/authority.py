@@ -105,7 +105,6 @@ class Authority(Role):
         self._catching_up: set[int] | None = None
         """While `predicted_step` runs for a past tick, the ids of the entities that it is for."""
         self._mode = AuthorityMode()
-        self._is_ticking = False
         self.starting: Work | None = None
         """An async `on_start` that has yet to end."""
         self.start_error: Exception | None = None
@@ -139,13 +138,16 @@ class Authority(Role):
             self._autosave.start()
 
     def start_task(self, coroutine: AnyCoroutine, work: Work) -> Any:
-        """In a tick, the work's first step is taken at once, unless predicted code is running."""
+        """A player's `on_join` or call takes its first step at once, to keep their order.
+
+        Other work is started by game code, which must not be interrupted.
+        """
         self.thread_owner.check("the game")
         if self._catching_up is not None:  # The rest of the world has had this tick.
             return coroutine.close()
         self.tasks = self.tasks or self._context.task_runner.new_tasks(self, self.game)
         task = self.tasks.start(coroutine, work)
-        if self._is_ticking and work.on_end and self._actor is None:
+        if work.on_end and (work.joiner or work.caller):
             self.tasks.resume()
         return task
 
@@ -164,7 +166,6 @@ class Authority(Role):
         if self._mode.before_tick:
             self._mode.before_tick()
             self.timer.end("sharing")
-        self._is_ticking = True
         run_tick(
             self.store,
             self.tick + 1,
@@ -175,7 +176,6 @@ class Authority(Role):
             catch_up_projectiles=self._catch_up.run,
             step_game=self._mode.step_game,
         )
-        self._is_ticking = False
         self._end_tick(slipped, last=False)
         if self._mode.after_tick:
             self._mode.after_tick()
@@ -190,6 +190,7 @@ class Authority(Role):
         # A game that is paused must still be able to finish its work when it closes.
         self.run_tasks(1.0 if self.seats.is_closing else self.time_scale)
         self.seats.update()
+        self.resume_tasks()  # Each new `on_leave` begins in the tick in which its player left.
 
     def _run_calls(self) -> None:
         self._busy = begin_tick(self.seats.sessions, self.tick)
@@ -281,7 +282,6 @@ class Authority(Role):
         if session:
             session.inbox.requests.lift_limits()
             run_calls(self.broadcast, self.seats, session)
-            self.resume_tasks()
         self._end_tick(slipped, last=True)
 
     def begin_last_tick(self, why: Disconnected, *, is_over: bool) -> None:

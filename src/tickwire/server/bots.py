@@ -115,7 +115,7 @@ class HeldSeat(Bot):
     def __init__(self, player: Player, play: Brain | None, store: Store, hook: str) -> None:
         super().__init__(player, play, store)
         self.is_joining = hook == "on_join"
-        joiner = player if self.is_joining else None
+        joiner = player if self.is_joining and player.key else None
         self.work = Work(f"{type(store.game).__name__}.{hook}", joiner=joiner)
         self.calls: list[Callable[[], None]] = []
         """Each makes a call that the player is to get once they have joined."""

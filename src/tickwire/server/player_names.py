@@ -16,7 +16,8 @@ def player_names(store: Store, only: Player | None = None) -> dict[int, str]:
     A name is a field such as `name`, theirs or an entity's, or else their account's.
     """
     players = [only] if only else store.game.players
-    names = {p.id: p.account.name for p in players if p.account and p.account.name}
+    accounts = ((p.id, p.account.name or p.account.display_name) for p in players if p.account)
+    names = {id: name for id, name in accounts if name}
     for table in [*reversed(store.entity_tables), *filter(None, [store.player_table])]:
         for field in table.shape.fields:
             if field.name in _FIELDS and isinstance(field.kind, Text):

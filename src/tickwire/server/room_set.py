@@ -124,9 +124,7 @@ class RoomSet:
 
     def _seat_or_keep(self, id: RoomId, client: IncomingClient) -> None:
         room = self.rooms[id]
-        if not room.lifecycle.has_failed and (
-            room.lifecycle.is_starting or (room.lifecycle.is_closing and self._open_room)
-        ):
+        if not room.lifecycle.has_failed and self._must_wait(room, client):
             if len(self._waiting.setdefault(id, [])) >= _MOST_WAITING:
                 raise Disconnected(Cause.FULL, "too many players are waiting for the game to start")
             self._waiting[id].append(client)
@@ -139,6 +137,16 @@ class RoomSet:
         if client.request.room_request.intent in (RoomIntent.CREATE, RoomIntent.FIND):
             name = naturals(MessageType.ROOM_NAME) + id.name.encode()
             client.connection.send(name, Delivery.ORDERED)
+
+    def _must_wait(self, room: Room, client: IncomingClient) -> bool:
+        """A client that will take any room can be sent to another only while it is unanswered. So
+        it waits for the `on_join` of those before it, which may lock this one.
+        """
+        lifecycle = room.lifecycle
+        if lifecycle.is_starting or (lifecycle.is_closing and self._open_room):
+            return True
+        is_finding = client.request.room_request.intent is RoomIntent.FIND
+        return is_finding and room.authority.seats.has_newcomer
 
     def _serve_waiting(self, id: RoomId, room: Room) -> None:
         """Those who waited for a room that has closed are refused, and so are placed anew."""

@@ -77,10 +77,12 @@ class SeatTable:
     @property
     def count(self) -> int:
         """How many of the game's `max_players` are taken, by those who are joining too."""
-        held_bots = sum(
-            isinstance(b, HeldSeat) and b.is_joining and not b.player.key for b in self.bots
-        )
-        return len(self._store.players) + len(self.joining) + held_bots
+        return len(self._store.players) + len(self.joining)
+
+    @property
+    def has_newcomer(self) -> bool:
+        """Whether someone has been admitted whose `on_join` has yet to begin."""
+        return any(session.player.id not in self.taken for session in self.joining)
 
     def connect(self, client: IncomingClient, player: Player, old: Session | None) -> Session:
         """Make a session for a player, without seating it."""

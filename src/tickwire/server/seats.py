@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from tickwire.game.accessors import violations_of
+from tickwire.game.account import Ticket
 from tickwire.game.logs import log, printable
 from tickwire.game.persistence import owner_key
 from tickwire.game.player import Player, set_hello
@@ -61,9 +62,8 @@ class Seats(SeatTable):
         old = next((s for s in live if _is_same(s.player, client)), None)
         absent = (b for b in self.bots if not (b.dismissal or isinstance(b, HeldSeat)))
         kept = next((b for b in absent if b.player.key == key), None)
-        has_match = bool(client.ticket and client.ticket.match)  # Its backend has given it a seat.
-        if self._role.room and self._role.room.locked and not (old or kept or has_match):
-            raise Disconnected(Cause.LOCKED, "the room is locked, and takes no new players")
+        if not (old or kept) and (why := self._locked_out(client.ticket)):
+            raise why
         if kept is None:
             self._check_room(origin_of(client.address[0]), old)
         player = had.player if (had := old or kept) else self._new_player(is_bot=False)
@@ -79,6 +79,12 @@ class Seats(SeatTable):
         else:
             self.joining = [*(s for s in self.joining if s is not old), session]
         return session
+
+    def _locked_out(self, ticket: Ticket | None) -> Disconnected | None:
+        """One who has a ticket for the match has been given a seat by its backend."""
+        if self._role.room and self._role.room.locked and not (ticket and ticket.match):
+            return Disconnected(Cause.LOCKED, "the room is locked, and takes no new players")
+        return None
 
     def _end_other_matches(self, client: IncomingClient) -> None:
         """Someone may have kept a ticket for a match that the backend has since given up."""
@@ -130,8 +136,9 @@ class Seats(SeatTable):
                 session.outbox.feeds.close()
         for session in self._ready_to_join() if self.joining and not self.is_closing else ():
             self._show_world(session)
-            if session.dismissal:
-                session.connection.close(session.dismissal.cause, session.dismissal.reason)
+            # The last player's `on_join` may have locked the room.
+            if why := session.dismissal or self._locked_out(session.player.ticket):
+                session.connection.close(why.cause, why.reason)
             else:
                 self._seat(session)
 

@@ -24,7 +24,7 @@ from tickwire.game.role import RpcCall
 from tickwire.game.schema.zoning import Area
 from tickwire.replication.messages import MessageType
 from tickwire.server.authority import Authority
-from tickwire.server.bots import Bot
+from tickwire.server.bots import Bot, HeldSeat
 from tickwire.server.session import Session
 from tickwire.transport.join_request import JoinIntent
 from tickwire.transport.redirects import MAX_STANDBYS, Route
@@ -325,7 +325,7 @@ class ZoneBorder:
             is_ready = isinstance(seat, Bot) or (
                 player.id in other.ready and not (seat.has_news() or seat.has_calls())
             )
-            if seat.dismissal or not is_ready:
+            if seat.dismissal or not is_ready or isinstance(seat, HeldSeat):
                 return False
         group = self.area.with_dependents(group)
         other.unacked.append(self.handoffs.give(group, other.assignment.id))
