@@ -26,7 +26,8 @@ def run(code, **scope):
 
 
 def test_saving_matchmaking_and_a_ranked_server(site, tmp_path, monkeypatch):
-    saving, ranked, searching = blocks("backend")
+    saving, ranked, _ = blocks("backend")
+    searching = blocks("matchmaking")[0]
     monkeypatch.chdir(tmp_path)
     for _ in range(2):
         run(saving, URL=site.url)["backend"].close()

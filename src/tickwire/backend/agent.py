@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import math
-import secrets
 import ssl
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +10,17 @@ from functools import partial
 from typing import Any, ClassVar, cast
 
 from tickwire.backend.changes import Changes, ChangeTracker
+from tickwire.backend.listed_server import ListedServer
 from tickwire.backend.match_models import NO_SHOW, Heartbeat, Listed, Queue, Whereabouts, server_id
 from tickwire.backend.models import Board
 from tickwire.backend.presence_client import NOT_REPEATED
-from tickwire.backend.request_thread import BackendError, BackendRoute, Call, RequestThread
+from tickwire.backend.request_thread import (
+    BackendError,
+    BackendRoute,
+    Call,
+    RequestThread,
+    random_for,
+)
 from tickwire.backend.room_models import ReportedRoom
 from tickwire.backend.server_client import ServerBackend, line_to_declare
 from tickwire.backend.ticket_verifier import AgentVerifier
@@ -24,7 +30,6 @@ from tickwire.game.game import shared_class
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import Address
-from tickwire.net.server_loop import ServerLoop
 
 _BEAT_EVERY, _LOOK_EVERY, _RETRY_EVERY = 5.0, 0.2, 1.0
 _BUSY_BEAT_EVERY = 2.0
@@ -76,7 +81,7 @@ class Agent(Closeable):
 
     def __init__(
         self,
-        server: ServerLoop,
+        server: ListedServer,
         url: str | BackendRoute,
         token: str = "",
         *,
@@ -89,7 +94,7 @@ class Agent(Closeable):
         tls: ssl.SSLContext | None = None,
     ) -> None:
         """`address` is HOST or HOST:PORT, if players do not reach it where the backend sees it."""
-        game, secret = server.game_class, secrets.token_bytes(32)
+        game, secret = server.game_class, random_for(url).randbytes(32)
         queue, boards = (game.queue, game.boards) if issubclass(game, Online) else (None, ())
         outside = Address.parse(address, server.port) if address else None
         self._beat = Heartbeat(
@@ -259,11 +264,16 @@ class Agent(Closeable):
         """Deliver the last results, and leave the list."""
         self._server.on_account_ban = None
         self.backend.close()
+        with contextlib.suppress(UsageError):  # It has been closed already.
+            self._requests.submit(self._leave)
+        self._requests.close(3)
+
+    async def _leave(self) -> None:
         self._is_closing = True
         with contextlib.suppress(TimeoutError, BackendError):
-            self._beating.result(1)  # A heartbeat that is on its way would list it again.
+            async with asyncio.timeout(1):
+                await self._beating  # A heartbeat that is on its way would list it again.
         self._server.has_open_match = False
         if self.listed:
             self.listed = False
-            self._requests.ask(None, f"DELETE /servers/{self.id}")
-        self._requests.close(2)
+            await self._requests.fetch(None, f"DELETE /servers/{self.id}")

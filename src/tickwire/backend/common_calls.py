@@ -1,7 +1,6 @@
 """The calls that players and game servers both have."""
 
 import json
-import weakref
 from typing import Any
 from urllib.parse import quote
 
@@ -25,7 +24,7 @@ class CommonCalls(Closeable):
         self._requests = request_thread
         self._ask, self._submit = request_thread.ask, request_thread.submit
         self._fetch = request_thread.fetch
-        weakref.finalize(self, request_thread.retire).atexit = False
+        request_thread.retire_with(self)
 
     @property
     def token(self) -> str:

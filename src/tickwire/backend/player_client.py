@@ -13,7 +13,13 @@ from tickwire.backend.common_calls import as_json, segment
 from tickwire.backend.friend_client import FriendCalls
 from tickwire.backend.keyring import Keyring
 from tickwire.backend.match_models import Move, NewTurnMatch, TurnMatch
-from tickwire.backend.request_thread import BackendError, Call, RequestThread, parse_url
+from tickwire.backend.request_thread import (
+    BackendError,
+    BackendRoute,
+    Call,
+    RequestThread,
+    parse_url,
+)
 from tickwire.backend.wallet_client import WalletCalls
 from tickwire.game.game import Game
 
@@ -27,7 +33,7 @@ class Backend(FriendCalls, WalletCalls):
 
     def __init__(
         self,
-        url: str,
+        url: str | BackendRoute,
         session: str | os.PathLike[str] | None = None,
         *,
         game: type[Game] | None = None,
@@ -41,7 +47,8 @@ class Backend(FriendCalls, WalletCalls):
         `formerly` are URLs that this backend has moved from, whose sessions still hold. With a
         `game`, the client is offered only the servers, rooms and lobbies that its version can join.
         """
-        self._keyring = Keyring(session, [str(parse_url(each)) for each in (url, *formerly)])
+        name = str(parse_url(url)) if not isinstance(url, BackendRoute) else url.name
+        self._keyring = Keyring(session, [name, *(str(parse_url(each)) for each in formerly)])
         super().__init__(RequestThread(url, insecure, tls, patience), game)
         self.account: models.Person | None = None
         self._etags: dict[str, _Etags] = {}

@@ -8,8 +8,9 @@ import random
 import socket
 import ssl
 import threading
-from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
+import weakref
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter
@@ -18,8 +19,9 @@ from pydantic_core import to_json
 from tickwire.backend.models import ErrorResponse
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
-from tickwire.net.address import backend_url
+from tickwire.net.address import Address, backend_url
 from tickwire.net.connect import close_at_exit
+from tickwire.net.ping import ping
 from tickwire.transport.origins import is_this_machine
 
 T = TypeVar("T")
@@ -40,14 +42,34 @@ class BackendError(Exception):
         self.status, self.error = status, error
 
 
+class Scheduler(Protocol):
+    """Runs a client's requests in a simulation's time, in place of the client's own thread."""
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop: ...
+    @property
+    def random(self) -> random.Random: ...
+    @property
+    def can_wait(self) -> bool:
+        """Whether time can pass now. It cannot in the code that the simulation is running."""
+
+    def adopt(self, requests: "RequestThread") -> None: ...
+    def wait(self, is_done: Callable[[], bool], timeout: float | None) -> None:
+        """Let time pass until then. Raises `TimeoutError`, or `UsageError` if it cannot wait."""
+
+    def ping(self, addresses: Sequence[Address]) -> list[float | None]: ...
+
+
 class Call(Generic[T]):
     """The pending result of a call to the backend. Check `done` on each frame, or await it.
 
     A failure that nobody looks at is logged.
     """
 
-    def __init__(self, future: concurrent.futures.Future[T]) -> None:
-        self._future = future
+    def __init__(
+        self, future: concurrent.futures.Future[T], scheduler: Scheduler | None = None
+    ) -> None:
+        self._future, self._scheduler = future, scheduler
         self._on_taken: list[Callable[[T], object]] = []
         self._failure_logger = _FailureLogger()
         future.add_done_callback(self._failure_logger.note)
@@ -58,6 +80,8 @@ class Call(Generic[T]):
 
     def result(self, timeout: float | None = None) -> T:
         """The result, or else its error is raised. This waits if the call is not done."""
+        if self._scheduler and not self.done:
+            self._scheduler.wait(self._future.done, timeout)
         self._failure_logger.is_seen = True
         result = self._future.result(timeout)
         while self._on_taken:
@@ -88,7 +112,7 @@ class Call(Generic[T]):
 
         A failure that comes after that is one that nobody has looked at, and so is logged.
         """
-        if not self.done:
+        if not (self.done or (self._scheduler and self._scheduler.can_wait)):
             loop, finished = asyncio.get_running_loop(), asyncio.Event()
 
             def wake(_: object) -> None:
@@ -159,13 +183,20 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class BackendRoute(NamedTuple):
-    """A way to the backend other than HTTP, on which the caller needs no token.
+    """A way to the backend other than HTTP, on which the caller may need no token.
 
     It is shared by threads and copied to workers, so each client makes a transport of its own.
     """
 
     name: str
     make_transport: Callable[[], httpx.AsyncBaseTransport]
+    scheduler: Scheduler | None = None
+
+
+def random_for(url: str | BackendRoute) -> random.Random:
+    """The source of the ids and secrets that a client makes up. Only a simulation's is seeded."""
+    scheduler = None if isinstance(url, str) else url.scheduler
+    return scheduler.random if scheduler else random.SystemRandom()
 
 
 class RequestThread:
@@ -182,25 +213,29 @@ class RequestThread:
                 "https://, or on a network that you trust, insecure"
             )
         self.token = ""
-        self.random: random.Random = random.SystemRandom()
-        """The source of the ids that a client makes up."""
+        self.random = random_for(url)
         self.turn = asyncio.Lock()
         """This lock is fair, so calls take effect in the order in which they were made."""
         self._options, self._patience = http_options(base, tls), patience
         if not isinstance(url, str):
             self._options["transport"] = url.make_transport()
         self._http: httpx.AsyncClient | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks: dict[asyncio.Task[Any], None] = {}
         self._finishing: list[asyncio.Task[None]] = []
-        self._finished = asyncio.Event()
-        self._loop = _Loop()
-        self._thread = threading.Thread(target=self._run, name="tickwire backend", daemon=True)
-        self._thread.start()
+        self.finished = asyncio.Event()
+        """This is set once the client has closed, and its last call has ended."""
         self._closed = False
-        close_at_exit(self)
+        self._scheduler = None if isinstance(url, str) else url.scheduler
+        self._loop = self._scheduler.loop if self._scheduler else _Loop()
+        if self._scheduler:
+            self._scheduler.adopt(self)
+        else:
+            self._thread = threading.Thread(target=self._run, name="tickwire backend", daemon=True)
+            self._thread.start()
+            close_at_exit(self)
 
     def _run(self) -> None:
-        self._loop.run_until_complete(self._finished.wait())
+        self._loop.run_until_complete(self.finished.wait())
         if self._http:
             self._loop.run_until_complete(self._http.aclose())
         self._loop.close()
@@ -222,7 +257,7 @@ class RequestThread:
         async def run() -> T:
             task = asyncio.current_task()
             assert task
-            self._tasks.add(task)
+            self._tasks[task] = None
             try:
                 async with self.turn:
                     if holds_up:
@@ -232,9 +267,13 @@ class RequestThread:
                 words = "the client was closed before the answer came"
                 raise BackendError(0, "unreachable" if holds_up else "cancelled", words) from None
             finally:
-                self._tasks.discard(task)
+                del self._tasks[task]
 
-        return Call(asyncio.run_coroutine_threadsafe(run(), self._loop))
+        return Call(asyncio.run_coroutine_threadsafe(run(), self._loop), self._scheduler)
+
+    async def ping(self, addresses: Sequence[Address]) -> list[float | None]:
+        """The round trip from this client to each game server, or None."""
+        return await asyncio.to_thread(self._scheduler.ping if self._scheduler else ping, addresses)
 
     def ask(self, kind: type[T] | None, line: str, body: Body = None, **query: Any) -> Call[T]:
         return self.submit(lambda: self.fetch(kind, line, body, **query))
@@ -296,9 +335,20 @@ class RequestThread:
 
     def close(self, seconds: float = _CLOSING) -> None:
         """Stop the thread, after waiting up to `seconds` for the calls that have been made."""
-        self._closed = True
+        self.refuse_calls()
         self.retire(seconds)
-        self._thread.join()
+        if self._scheduler is None:
+            self._thread.join()
+        elif self._scheduler.can_wait:
+            self._scheduler.wait(self.finished.is_set, None)
+
+    def retire_with(self, owner: object) -> None:
+        """Stop the thread once `owner` has been collected. A simulated client has none to stop."""
+        if self._scheduler is None:
+            weakref.finalize(owner, self.retire).atexit = False
+
+    def refuse_calls(self) -> None:
+        self._closed = True
 
     def retire(self, seconds: float | None = None) -> None:
         """Have the thread stop once its calls are done. This returns at once."""
@@ -316,4 +366,4 @@ class RequestThread:
         for task in (tasks := list(self._tasks)):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        self._finished.set()
+        self.finished.set()

@@ -1,6 +1,5 @@
 """The part of a player's client that reads the server list."""
 
-import asyncio
 import math
 from collections import Counter
 from typing import Any
@@ -11,7 +10,6 @@ from tickwire.backend.request_thread import Call, RequestThread
 from tickwire.backend.versions import version_of
 from tickwire.game.game import Game, shared_class
 from tickwire.net.address import Address
-from tickwire.net.ping import ping
 
 GameOrName = type[Game] | str
 
@@ -57,7 +55,7 @@ class ServerListCalls(CommonCalls):
         filters = {"region": region, "queue": queue, "has_room": has_room}
 
         async def work() -> list[models.GameServer]:
-            return await _pinged(await self._listed(game=name, version=version, **filters))
+            return await self._pinged(await self._listed(game=name, version=version, **filters))
 
         return self._submit(work, holds_up=False)
 
@@ -84,14 +82,13 @@ class ServerListCalls(CommonCalls):
                 if counts[server.region] <= _PINGED_A_REGION:
                     sample.append(server)
         pings: dict[str, float] = {}
-        for server in await _pinged(sample) if len(counts) > 1 else ():
+        for server in await self._pinged(sample) if len(counts) > 1 else ():
             if server.ping and len(pings) < _MOST_REGIONS:
                 pings.setdefault(server.region, 1000 * server.ping)
         return pings
 
-
-async def _pinged(servers: list[models.GameServer]) -> list[models.GameServer]:
-    """These servers with their pings, the nearest first."""
-    times = await asyncio.to_thread(ping, [Address.parse(server.invite) for server in servers])
-    timed = [s.model_copy(update={"ping": time}) for s, time in zip(servers, times, strict=True)]
-    return sorted(timed, key=lambda server: server.ping or math.inf)
+    async def _pinged(self, servers: list[models.GameServer]) -> list[models.GameServer]:
+        """These servers with their pings, the nearest first."""
+        times = await self._requests.ping([Address.parse(server.invite) for server in servers])
+        timed = [s.model_copy(update={"ping": t}) for s, t in zip(servers, times, strict=True)]
+        return sorted(timed, key=lambda server: server.ping or math.inf)

@@ -11,7 +11,6 @@ from tickwire.client.client import Client
 from tickwire.cluster.lease_manager import INTERVAL, LEAST_INTERVAL, LeaseManager
 from tickwire.cluster.world_server import NO_TICKETS
 from tickwire.cluster.zone_host import ZoneHost
-from tickwire.game.account import Ticket
 from tickwire.game.game import Game
 from tickwire.game.schema.errors import UsageError
 from tickwire.net.address import DEFAULT_PORT
@@ -22,7 +21,7 @@ from tickwire.server.endpoint import Endpoint
 from tickwire.server.room_context import RoomContext
 from tickwire.testing.network import SERVER, Machine, VirtualSocket
 from tickwire.testing.pipes import Direction, LinkPipe, Mailbox
-from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
+from tickwire.testing.simulator import NO_SPECTATORS, AnyTicket, SimulatedPlayer, Simulator
 from tickwire.testing.virtual_servers import ServerProcess
 
 _CALENDAR = 1e9
@@ -116,7 +115,7 @@ class SimulatedWorld(Simulator[Any]):
         self.game, self.password, self.record = game, password, record
         self.nodes: list[SimulatedNode] = []
         self.bus = bus or Direction(delay=0.002, jitter=0.001)
-        self.bus_pipe = LinkPipe(self.bus, self._new_rng(), 0.0)
+        self.bus_pipe = LinkPipe(self.bus, self.new_rng(), 0.0)
         self._folder = tempfile.TemporaryDirectory()
         url = sqlite_url(Path(self._folder.name, "world.db"))
         self.database = Database(url, lambda: _CALENDAR + self.now)
@@ -139,13 +138,13 @@ class SimulatedWorld(Simulator[Any]):
     @game_lock
     def add_node(self) -> SimulatedNode:
         leases = LeaseManager(self.game, self.database, None, f"{len(self.nodes) + 1:04}")
-        entropy = self._new_rng().randbytes
+        entropy = self.new_rng().randbytes
         context = simulated_context(lambda: self.now, entropy, leases.bans, self._on_error)
         self.nodes.append(SimulatedNode(self, leases, context))
         return self.nodes[-1]
 
     def _admit(
-        self, player: SimulatedPlayer, ticket: Ticket | None, *, spectate: bool, host: bool
+        self, player: SimulatedPlayer, ticket: AnyTicket | None, *, spectate: bool, host: bool
     ) -> Client[Any]:
         if ticket:
             raise UsageError(f"a world takes no tickets: {NO_TICKETS}")

@@ -88,7 +88,7 @@ class EventLoop(asyncio.SelectorEventLoop):
         self._turn, self._turn_at = held, self._clock()
         self.release(held)
         try:
-            with _outside_any_loop():
+            with outside_any_loop():
                 for step in range(_MOST_STEPS):
                     if step == _MOST_STEPS - 1:
                         self._turn = None  # What is left must wait for this game's next turn.
@@ -165,7 +165,7 @@ def _run_handle(handle: asyncio.Handle) -> None:
 
 
 @contextlib.contextmanager
-def _outside_any_loop() -> Iterator[None]:
+def outside_any_loop() -> Iterator[None]:
     """A server may itself be a task of another loop, as it is under `aio.serve`.
 
     These are the functions that asyncio documents for those who write an event loop or a task.

@@ -1,10 +1,10 @@
 """`Simulation`: a real server and real clients, or real peers, with virtual time and no sockets."""
 
 import contextlib
-import math
+import ipaddress
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -20,7 +20,7 @@ from tickwire.game.room_listing import Details
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.tasks import refuse_between_peers
 from tickwire.game.world_frames import initial_fields
-from tickwire.net.address import DEFAULT_PORT
+from tickwire.net.address import DEFAULT_PORT, Address
 from tickwire.net.bans import Bans
 from tickwire.net.game_lock import LockedFrames, game_lock
 from tickwire.net.peer import Peer
@@ -38,16 +38,20 @@ from tickwire.replication.replay_file import MODES
 from tickwire.server.endpoint import Endpoint
 from tickwire.server.server_stats import ServerStats
 from tickwire.testing.network import Machine, VirtualSocket
-from tickwire.testing.simulator import NO_SPECTATORS, SimulatedPlayer, Simulator
+from tickwire.testing.simulator import NO_SPECTATORS, AnyTicket, SimulatedPlayer, Simulator
 from tickwire.testing.virtual_servers import ServerProcess, SimulatedRoomServer, SimulatedServer
+from tickwire.testing.virtual_tickets import SimulatedVerifier, sign
 from tickwire.transport.noise import NoiseSuite
+from tickwire.transport.origins import address_of
 from tickwire.transport.room_requests import RoomInfo, RoomRequest, list_request
-from tickwire.transport.ticket_signing import TicketIssuer, TicketVerifier
-from tickwire.transport.tickets import TicketClaims
+from tickwire.transport.tickets import PREFIX, ticket_text
 
 G = TypeVar("G", bound=Game)
 
-_ISSUER = TicketIssuer(bytes(32))
+_FIRST_SERVER = ipaddress.ip_address("10.1.0.1")
+_NO_BACKEND_FOR_HOSTS = (
+    "a host that can be replaced cannot have a backend, whose tickets the next could not check"
+)
 _save_files: weakref.WeakValueDictionary[Path, SaveFile] = weakref.WeakValueDictionary()
 
 
@@ -119,12 +123,16 @@ class Simulation(Simulator[G]):
         self.peers: list[Peer[G]] = []
         self.bans = Bans(clock=lambda: self.now)
         self._password, self._record = password, record
+        self.has_password = bool(password)
         self._process: ServerProcess | None = None
         self._peer_sockets: dict[Peer[G], VirtualSocket] = {}
         self._started: PeerMatch | None = None
         self._save: SaveFile | None = None
         self._room_server: SimulatedRoomServer | None = None
-        entropy = self._new_rng().randbytes
+        self._added: list[ServerProcess] = []
+        self._before_close: Callable[[], None] | None = None
+        self._after_close: Callable[[], None] | None = None
+        entropy = self.new_rng().randbytes
         if mode == "server":
             secret = entropy(32)
             context = simulated_context(lambda: self.now, entropy, self.bans, self._on_error)
@@ -136,10 +144,7 @@ class Simulation(Simulator[G]):
                 with _opened_save(save) as self._save, new_replay_file(record) as file:
                     given = self.game, context, secret, password, file
                     server = SimulatedServer(*given, save=self._save)
-            server.take_tickets(verifier := TicketVerifier("", lambda: 0.0, required=False))
-            verifier.issuer = _ISSUER.public
-            socket = VirtualSocket(Machine(self.network, "10.1.0.1"), port=DEFAULT_PORT)
-            self._process = ServerProcess(server, socket)
+            self._process = self._serve(server, 0)
         else:
             self._rules, self._players_talk = MatchRules(mode, **rules), True
             if self._rules.players == 1:
@@ -147,6 +152,42 @@ class Simulation(Simulator[G]):
                 guard = ErrorGuard(self._on_error)
                 self._started = PeerMatch(self.game, origin, guard, PlayerCache())
         self._raise_errors()
+
+    def _serve(self, server: Endpoint, number: int) -> ServerProcess:
+        server.take_tickets(SimulatedVerifier())
+        machine = Machine(self.network, str(_FIRST_SERVER + number))
+        return ServerProcess(server, VirtualSocket(machine, port=DEFAULT_PORT))
+
+    def attach_backend(
+        self, before_close: Callable[[], None], after_close: Callable[[], None]
+    ) -> None:
+        """A `SimulatedBackend` calls this. The two are called around the closing of the servers."""
+        if self._process is None:
+            raise UsageError("peers have no server that a backend could list or trust")
+        if self._players_talk:
+            raise UsageError(_NO_BACKEND_FOR_HOSTS)
+        if self._after_close:
+            raise UsageError("this simulation has a backend already")
+        self._before_close, self._after_close = before_close, after_close
+
+    @game_lock
+    def start_server(self, game: type[Game] | Game, *, rooms: bool) -> ServerProcess:
+        """Start one more server, on a machine of its own, for a `SimulatedBackend` to list."""
+        schema_of(game)
+        entropy, bans = self.new_rng().randbytes, Bans(clock=lambda: self.now)
+        context = simulated_context(lambda: self.now, entropy, bans, self._on_error)
+        given = context, entropy(32), self._password
+        server: Endpoint
+        if not rooms:
+            with self._running():
+                server = SimulatedServer(game if isinstance(game, Game) else game(), *given)
+        elif isinstance(game, type):
+            server = SimulatedRoomServer(RoomOpener(game), *given)
+        else:
+            raise ValueError("rooms are for a server, which needs the game's class")
+        self._added.append(self._serve(server, len(self._added) + 1))
+        self._raise_errors()
+        return self._added[-1]
 
     @property
     def server_process(self) -> ServerProcess:
@@ -180,12 +221,14 @@ class Simulation(Simulator[G]):
         return self.server.stats
 
     def _admit(
-        self, player: SimulatedPlayer, ticket: Ticket | None, *, spectate: bool, host: bool
+        self, player: SimulatedPlayer, ticket: AnyTicket | None, *, spectate: bool, host: bool
     ) -> Client[G]:
         if host and (
             self._joined or self._room_server or not (self._process and self.server.migration)
         ):
             raise UsageError("host is for the first to join a game that has host_migration")
+        if host and self._after_close:
+            raise UsageError(_NO_BACKEND_FOR_HOSTS)
         if (host or self._players_talk) and (kind := player.transport) != "udp":
             raise ValueError(f"transport must be 'udp' for a peer or a host, not {kind!r}")
         if (host or self._players_talk) and ticket:
@@ -205,8 +248,26 @@ class Simulation(Simulator[G]):
         if self._players_talk:
             player.socket = VirtualSocket(player.machine, address)
             player.start_server = partial(self._take_over, player)
-        claims = ticket and TicketClaims(ticket, "", "", str(self._joined), math.inf)
-        return self._connect(player, address, _ISSUER.sign(claims) if claims else None)
+        if ticket is None or isinstance(ticket, Ticket):
+            signed = sign(ticket, str(self._joined)) if ticket else None
+            return self._connect(player, address, signed)
+        return self._follow_ticket(player, ticket_text(ticket))
+
+    def _follow_ticket(self, player: SimulatedPlayer, text: str) -> Client[G]:
+        """Go to the server that a backend's ticket names, and to its room unless one was given."""
+        if not (isinstance(text, str) and text.strip().startswith(PREFIX)):
+            raise TypeError(
+                "a ticket is a tw.types.Ticket, or a backend's Admission or Match, or the text or "
+                f"the Call of one, and not {text!r:.80}"
+            )
+        if self._after_close is None:
+            raise UsageError("this simulation has no SimulatedBackend to have issued that ticket")
+        where, signed = Address.for_joining(text, player.password, None)
+        name, request = player.room
+        if (name, request._replace(password=b"")) == ("", RoomRequest()):
+            password = request.password or where.room_request.password
+            player.room = where.room, where.room_request._replace(password=password)
+        return self._connect(player, address_of(where.host, where.port), signed)
 
     def _host(
         self,
@@ -265,12 +326,20 @@ class Simulation(Simulator[G]):
     def close(self) -> None:
         """Stop the server, or every peer. That finishes the replay, and saves the game.
 
-        Time passes for as long as the server waits for the game's async work.
+        Time passes for as long as the server waits for the game's async work. A simulated
+        backend answers meanwhile, and is then given the servers' last results.
         """
+        processes = [each for each in (self._process, *self._added) if each and not each.was_killed]
         try:
-            if self._process:
-                self.server.close("the simulation has ended")
-                self.finish_work(self.server)
+            if self._before_close:
+                self._before_close()
+            with self._running():
+                for process in processes:
+                    process.endpoint.close("the simulation has ended")
+            for process in processes:
+                self.finish_work(process.endpoint, getattr(process.endpoint, "game_class", None))
+            if self._after_close:
+                self._after_close()
         finally:
             if self._save:
                 self._save.close()

@@ -1,12 +1,13 @@
 """What `Simulation` and `SimulatedWorld` share: a network, players on it, and their frames."""
 
 import abc
+import contextlib
 import ipaddress
 import itertools
 import math
 import random
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, get_args
 
@@ -15,6 +16,7 @@ from tickwire.client.migration.election import BallotSocket
 from tickwire.game.account import Ticket
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game, schema_of
+from tickwire.game.logs import log
 from tickwire.game.schema.errors import UsageError
 from tickwire.game.schema.inputs import Input
 from tickwire.net.address import Address
@@ -37,9 +39,10 @@ from tickwire.transport.origins import address_of
 from tickwire.transport.plaintext import PlaintextSuite
 from tickwire.transport.room_requests import RoomChoice, RoomRequest, request_for
 from tickwire.transport.stream_framing import TransportName
-from tickwire.transport.tickets import SignedTicket
+from tickwire.transport.tickets import Admitting, SignedTicket
 
 G = TypeVar("G", bound=Game)
+AnyTicket = Ticket | str | Admitting
 
 _FIRST_HOST = ipaddress.ip_address("10.0.0.1")
 _SCHEMES = {"udp": "udp", "tcp": "tcp", "websocket": "wss"}
@@ -93,6 +96,8 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         self._on_error = self._errors.append if raise_errors else None
         self._machines: weakref.WeakKeyDictionary[Any, Machine] = weakref.WeakKeyDictionary()
         self._joined = 0
+        self.is_running = False
+        """Whether the caller is code that the simulation runs, such as a game's or a `play`."""
         self._players_talk = False
         """Whether players send each other datagrams, as peers and the guests of a host do."""
 
@@ -119,15 +124,17 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         address: str | None = None,
         spectate: bool = False,
         transport: TransportName = "udp",
-        ticket: Ticket | None = None,
+        ticket: AnyTicket | None = None,
         host: bool = False,
     ) -> Client[G]:
         """Add a client or a peer, which connects as time runs. `play` gives each frame's controls.
 
         If its connection fails or ends, its frames stop and its `error` says why. Each has an IP
         address of its own, unless it is given one. With "websocket" it plays as a browser does.
-        A `ticket` is signed as if by the server's backend. With `host_migration`, the first to join
-        may be the `host`: the server is then on its machine, and goes when it closes or crashes.
+        A `ticket` is what `tw.connect` takes, from a simulated backend, and leads to the server and
+        room that it names; or a `Ticket`, which is signed as if by the server's backend. With
+        `host_migration`, the first to join may be the `host`: the server is then on its machine,
+        and goes when it closes or crashes.
         """
         if not 0 < fps < math.inf:
             raise ValueError(f"fps must be a positive number, not {fps}")
@@ -152,18 +159,19 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         password: str | None = None,
     ) -> SimulatedPlayer:
         ip = str(_FIRST_HOST + self._joined if address is None else ipaddress.ip_address(address))
-        machine = Machine(self.network, ip, link or Link(), self._new_rng())
-        entropy = self._new_rng().randbytes
+        machine = Machine(self.network, ip, link or Link(), self.new_rng())
+        entropy = self.new_rng().randbytes
         secret = identity.secret if identity else entropy(32)
         return SimulatedPlayer(machine, game, entropy, secret, password, "udp", b"")
 
     @abc.abstractmethod
     def _admit(
-        self, player: SimulatedPlayer, ticket: Ticket | None, *, spectate: bool, host: bool
+        self, player: SimulatedPlayer, ticket: AnyTicket | None, *, spectate: bool, host: bool
     ) -> Client[G]:
         """Make the player's client or peer, or raise an error for an option that cannot apply."""
 
-    def _new_rng(self) -> random.Random:
+    def new_rng(self) -> random.Random:
+        """A further source of randomness, which follows from the seed."""
         return random.Random(self._rng.random())
 
     def _connect(
@@ -209,16 +217,42 @@ class Simulator(Closeable, abc.ABC, Generic[G]):
         end, rate = self.now + seconds, self.game.tick_rate
         if abs(end * rate - round(end * rate)) < 1e-6:
             end = round(end * rate) / rate
-        while True:
-            with game_lock:
-                for _ in range(_EVENTS_PER_LOCK):
-                    if not self.network.run_next(end):
-                        return
-                    self._raise_errors()
+        self._run_to(end, None)
 
-    def finish_work(self, server: Endpoint) -> None:
+    def run_until(self, is_done: Callable[[], object], seconds: float) -> bool:
+        """Let time pass until `is_done()` is true, or for `seconds`. Returns whether it is."""
+        if not 0 <= seconds < math.inf:
+            raise ValueError(f"cannot run for {seconds} seconds")
+        self._run_to(self.now + seconds, is_done)
+        return bool(is_done())
+
+    def _run_to(self, end: float, is_done: Callable[[], object] | None) -> None:
+        with self._running():
+            while True:
+                with game_lock:
+                    for _ in range(_EVENTS_PER_LOCK):
+                        if (is_done and is_done()) or not self.network.run_next(end):
+                            return
+                        self._raise_errors()
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        was_running, self.is_running = self.is_running, True
+        try:
+            yield
+        finally:
+            self.is_running = was_running
+
+    def report_error(self, error: BaseException) -> None:
+        """Have `run` raise an error, or log it if the simulation does not raise errors."""
+        if self._on_error and isinstance(error, Exception):
+            self._on_error(error)
+        else:
+            log.error("a part of the simulation failed", exc_info=error)
+
+    def finish_work(self, server: Endpoint, game: type[Game] | None = None) -> None:
         """Let time pass while a server that is closing waits for its games' async work."""
-        give_up_at = self.now + self.game.async_stop_timeout + 1
+        give_up_at = self.now + (game or self.game).async_stop_timeout + 1
         while server.has_async_work and self.now < give_up_at:
             self.run(1 / self.game.tick_rate)
 

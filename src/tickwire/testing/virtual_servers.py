@@ -1,8 +1,9 @@
 """Servers on the simulator's network."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from tickwire.game.game import Game
 from tickwire.net.room_opener import RoomOpener
@@ -35,6 +36,7 @@ class SimulatedServer(Endpoint):
         inherited: MigrationSnapshot | None = None,
         save: SaveStorage | None = None,
     ) -> None:
+        self.context, self.game_class = context, type(game)
         start = inherited or JoinTerms(has_password=bool(password))
         self.migration = (
             HostMigration(game, context, start, record, save=save) if game.host_migration else None
@@ -44,6 +46,13 @@ class SimulatedServer(Endpoint):
         )
         super().__init__(type(game), context, SingleRoom(context, self.room), secret, password)
 
+    @property
+    def games(self) -> dict[str, Game]:
+        return {"": self.room.game}
+
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
+        prepare(self.room.game)
+
 
 class SimulatedRoomServer(Endpoint):
     """An endpoint with many rooms, built as `tw.RoomServer` builds its own."""
@@ -52,6 +61,7 @@ class SimulatedRoomServer(Endpoint):
         self, opener: RoomOpener, context: RoomContext, secret: bytes, password: str | None = None
     ) -> None:
         self.opener, self._rooms = opener, RoomSet(context, opener.open_room)
+        self.context, self.game_class = context, opener.game
         limits = opener.game.max_players, MOST_ROOMS
         placement = NamedRooms([self._rooms], context, *limits, records=False)
         super().__init__(opener.game, context, placement, secret, password)
@@ -60,6 +70,9 @@ class SimulatedRoomServer(Endpoint):
     def games(self) -> dict[str, Game]:
         """By the name of its room, or the id of its match."""
         return {id.name: room.game for id, room in self._rooms.rooms.items()}
+
+    def prepare_games(self, prepare: Callable[[Any], None]) -> None:
+        self.opener.prepare = prepare
 
 
 class ServerProcess:
@@ -76,8 +89,11 @@ class ServerProcess:
         self.stalled_until = 0.0
         self.busy = 0.0
         """The time that it has taken, by the network's `stopwatch`."""
+        self.was_killed = False
+        self.before_advance: Callable[[], None] | None = None
+        self.on_stop: Callable[[], object] | None = None
         self._network, self._reader = socket.machine.network, wrapper or socket
-        self._wakes_at, self._is_running = math.inf, True
+        self._wakes_at, self.is_running = math.inf, True
         socket.on_arrival = self._run
         self._wake(endpoint.wake_at)
 
@@ -87,8 +103,15 @@ class ServerProcess:
         self._wake(self.endpoint.wake_at)
 
     def stop(self) -> None:
-        self._is_running = False
+        was_running, self.is_running = self.is_running, False
         self.socket.free()
+        if was_running and self.on_stop:
+            self.on_stop()
+
+    def kill(self) -> None:
+        """End it with no word to anyone. Its games run no more, not even `on_stop`."""
+        self.was_killed = True
+        self.stop()
 
     def _wake(self, time: float) -> None:
         if (time := max(time, self.stalled_until)) < self._wakes_at:
@@ -102,7 +125,7 @@ class ServerProcess:
 
     def _run(self, *, advances: bool = False) -> None:
         network, endpoint, now = self._network, self.endpoint, self._network.now
-        if not self._is_running or self.socket.machine.has_crashed:
+        if not self.is_running or self.socket.machine.has_crashed:
             return
         if now < self.stalled_until:
             self._wake(now)
@@ -113,6 +136,8 @@ class ServerProcess:
         elif not advances:
             return
         if advances:
+            if self.before_advance:
+                self.before_advance()
             endpoint.advance(now)
         self.busy += network.stopwatch() - began
         self.socket.send(endpoint.poll_datagrams())

@@ -40,7 +40,7 @@ def _new_login(call: RouteCall, wanted: models.Registration) -> dict[str, str]:
     name, folded = logins.clean_name(wanted.name), logins.folded(wanted.name)
     limits = attempts.on_new("accounts", call.host)
     call.service.database.write(lambda db: attempts.spend(db, limits))
-    password = logins.hashed(wanted.password)
+    password = logins.hashed(wanted.password, call.service.password_hasher)
     display_names.reserve(call.db, folded, call.player.id if call.player else None)
     if call.db.get(accounts, folded=folded):
         raise Problem(409, "name_taken", "that name is taken")
@@ -76,7 +76,7 @@ def change_password(call: RouteCall, change: models.PasswordChange) -> None:
     account, _ = call.service.database.read(call.identify)
     if not (account and account.name):
         raise Problem(409, "guest", "a guest has no password; upgrade it")
-    password = logins.hashed(change.new_password)
+    password = logins.hashed(change.new_password, call.service.password_hasher)
     logins.check_password(call, account.name, change.password)
     call.db.change(accounts, {"id": account.id}, password=password)
     log_out_elsewhere(call)

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import socket
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -78,7 +79,7 @@ def create_app(
         lifespan=_lifespan,
         exception_handlers=dict.fromkeys(EXPLAINED, explain),
     )
-    app.state.service, app.state.waiters = service, notices.Waiters(service.database)
+    use_service(app, service)
     for part in (*_ACCOUNT_ROUTES, *_SOCIAL_ROUTES, *_PLAY_ROUTES):
         app.include_router(part.route.router)
     app.include_router(heartbeats.route.router)
@@ -96,18 +97,32 @@ def create_app(
     return app
 
 
+def use_service(app: FastAPI, service: Service) -> None:
+    """All that an instance keeps in memory is set here, so another call amounts to a restart."""
+    app.state.service, app.state.waiters = service, notices.Waiters(service.database)
+
+
+def periodic_work(app: FastAPI, stopping: asyncio.Event) -> list[Coroutine[Any, Any, None]]:
+    """The loops that wake long polls, make matches and run the scheduled tasks."""
+    service: Service = app.state.service
+    return [
+        _repeat(seconds, work, stopping)
+        for seconds, work in (
+            (LOOK_EVERY, app.state.waiters.look),
+            (ROUND_EVERY, partial(asyncio.to_thread, rounds.run, service.database)),
+            (SCHEDULED_TASKS_EVERY, partial(asyncio.to_thread, scheduled_tasks.run, service)),
+        )
+    ]
+
+
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     await asyncio.to_thread(service.database.write, outages.credit_downtime)
     stopping = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
-        for seconds, work in (
-            (LOOK_EVERY, app.state.waiters.look),
-            (ROUND_EVERY, partial(asyncio.to_thread, rounds.run, service.database)),
-            (SCHEDULED_TASKS_EVERY, partial(asyncio.to_thread, scheduled_tasks.run, service)),
-        ):
-            tasks.create_task(_repeat(seconds, work, stopping))
+        for repeating in periodic_work(app, stopping):
+            tasks.create_task(repeating)
         more = [tasks.create_task(work()) for work in app.state.tasks]
         try:
             yield

@@ -11,7 +11,7 @@ import hashlib
 import inspect
 import ipaddress
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Annotated, Any, Self, TypeVar
@@ -261,13 +261,15 @@ class RawJson(str):
     """An answer that is JSON already."""
 
 
-def _endpoint(handler: Callable[..., Any], method: str, who: Who) -> Callable[..., Response]:
+def _endpoint(
+    handler: Callable[..., Any], method: str, who: Who
+) -> Callable[..., Awaitable[Response]]:
     """Wrap a route for FastAPI, which reads what to give it from the wrapper's signature."""
     signature = inspect.signature(handler)
     kind = signature.return_annotation
     adapter = None if kind in (None, RawJson) else TypeAdapter(kind)
 
-    def endpoint(
+    async def endpoint(
         request: Request, token: str, idempotency_key: str | None = None, **given: Any
     ) -> Response:
         scope = request.scope
@@ -279,7 +281,9 @@ def _endpoint(handler: Callable[..., Any], method: str, who: Who) -> Callable[..
             body = adapter.dump_json(answer).decode() if adapter else answer or ""
             return StoredReply(204 if kind is None else 200, body, call.headers)
 
-        reply = retry_on_conflict(lambda: RouteCall(request, who, token, once).answer(work))
+        reply: StoredReply = await request.app.state.service.run_blocking(
+            retry_on_conflict, lambda: RouteCall(request, who, token, once).answer(work)
+        )
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} | reply.headers
         media_type = "application/json" if reply.body else None
         return Response(reply.body, reply.status, headers, media_type)

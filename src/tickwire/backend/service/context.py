@@ -1,7 +1,11 @@
 """What one instance of the backend has besides its routes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import argon2
+from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models import Board
 from tickwire.backend.rules import Rules
@@ -12,7 +16,10 @@ from tickwire.backend.service.rate_limits import RateLimiter
 from tickwire.backend.service.relaying import Relaying
 from tickwire.backend.service.room_index import RoomIndex
 from tickwire.backend.service.tokens import SERVER_PREFIX, digest
+from tickwire.net.ping import ping
 from tickwire.transport.ticket_signing import TicketIssuer
+
+T = TypeVar("T")
 
 CLUSTER = "nats cluster"
 """The name of the credential that nodes call with. No operator's name can have a space."""
@@ -20,6 +27,14 @@ RATE_LIMIT = 30
 """The calls a second that one account may make, by default."""
 _LISTER_FACTOR = 10
 """A list-only credential may call this many times as often, since many servers can share it."""
+PASSWORD_HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
+"""These parameters are what OWASP asks of Argon2id."""
+
+
+class RunBlocking(Protocol):
+    """Runs a function that may block, as each route's does, without holding up the others."""
+
+    async def __call__(self, function: Callable[..., T], /, *args: Any) -> T: ...
 
 
 class Service:
@@ -38,6 +53,10 @@ class Service:
         self.room_index = RoomIndex()
         self.relay: Relaying | None = None
         """This instance's relay. With none, it gives out no join codes."""
+        # A simulation replaces these three, since it has no threads, no sockets and no secrets.
+        self.run_blocking: RunBlocking = run_in_threadpool
+        self.ping: Callable[..., list[float | None]] = ping
+        self.password_hasher = PASSWORD_HASHER
         for each in self.rules.values():
             _declare_boards(database, each)
 

@@ -18,7 +18,6 @@ from tickwire.backend.service.problems import Problem, forbidden
 from tickwire.backend.service.server_list import LIFE, unlist
 from tickwire.backend.service.tables import matches, servers
 from tickwire.net.address import Address
-from tickwire.net.ping import ping
 
 route = Routes("servers")
 
@@ -142,7 +141,8 @@ def _verify_host(call: RouteCall, beat: models.Heartbeat, credential: Row) -> st
     mine = [Address(str(h), beat.port) for h in usable if credential.trusted or str(h) == call.host]
     if not mine:
         raise Problem(422, "unproven", f"host: this server cannot be listed at {beat.host}")
-    for address, rtt in zip(mine, ping(mine, secret=bytes.fromhex(beat.secret)), strict=True):
+    times = call.service.ping(mine, secret=bytes.fromhex(beat.secret))
+    for address, rtt in zip(mine, times, strict=True):
         if rtt is not None:
             return address.host
     advice = "Check that it is public, and that its port is open or forwarded"

@@ -9,6 +9,7 @@ import precis_i18n
 
 from tickwire.backend.service import attempts
 from tickwire.backend.service.calls import RouteCall
+from tickwire.backend.service.context import PASSWORD_HASHER
 from tickwire.backend.service.database import Row, Transaction
 from tickwire.backend.service.problems import Problem, invalid
 from tickwire.backend.service.tables import accounts
@@ -17,8 +18,6 @@ MAX_NAME = 32
 
 _BLANK_BRAILLE = "\u2800"
 _NICKNAME = precis_i18n.get_profile("NicknameCasePreserved")
-_HASHER = argon2.PasswordHasher(time_cost=2, memory_cost=19 << 10, parallelism=1)
-"""These parameters are what OWASP asks of Argon2id."""
 _hashing = threading.BoundedSemaphore(4)
 
 
@@ -42,14 +41,14 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", upper.casefold())
 
 
-def hashed(password: str) -> str:
+def hashed(password: str, hasher: argon2.PasswordHasher = PASSWORD_HASHER) -> str:
     with _hashing:
-        return _HASHER.hash(unicodedata.normalize("NFKC", password))
+        return hasher.hash(unicodedata.normalize("NFKC", password))
 
 
 @functools.cache
-def _decoy() -> str:
-    return hashed("so that a name which does not exist takes as long")
+def _decoy(hasher: argon2.PasswordHasher) -> str:
+    return hashed("so that a name which does not exist takes as long", hasher)
 
 
 def check_password(call: RouteCall, name: str, password: str) -> Row:
@@ -57,7 +56,7 @@ def check_password(call: RouteCall, name: str, password: str) -> Row:
 
     A try is counted before it is made, so making many at once gains nothing.
     """
-    key = folded(name)
+    key, hasher = folded(name), call.service.password_hasher
     limits = attempts.on_logins(key, call.host)
 
     def begin(db: Transaction) -> Row | None:
@@ -66,10 +65,10 @@ def check_password(call: RouteCall, name: str, password: str) -> Row:
 
     wrong = Problem(401, "wrong_password", "wrong name or password")
     found = call.service.database.write(begin)
-    stored = found.password if found else _decoy()
+    stored = found.password if found else _decoy(hasher)
     try:
         with _hashing:
-            _HASHER.verify(stored, unicodedata.normalize("NFKC", password))
+            hasher.verify(stored, unicodedata.normalize("NFKC", password))
     except argon2.exceptions.VerifyMismatchError:
         raise wrong from None
     if found:

@@ -12,7 +12,6 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 from sqlalchemy import bindparam, func, select
-from starlette.concurrency import run_in_threadpool
 
 from tickwire.backend.models import LARGEST_NUMBER, Notice
 from tickwire.backend.service import liveness
@@ -122,9 +121,9 @@ async def read_notices(
         newer = notices.select().filter_by(account=me.id).where(notices.c.number > after)
         return me.id, [Notice(**row._asdict()) for row in db.all(newer.order_by(notices.c.number))]
 
-    await run_in_threadpool(liveness.note_read, call, wait)
-    account, found = await run_in_threadpool(call.service.database.read, read)
+    await call.service.run_blocking(liveness.note_read, call, wait)
+    account, found = await call.service.run_blocking(call.service.database.read, read)
     if wait and not found:
         await request.app.state.waiters.wait(account, after, wait)
-        _, found = await run_in_threadpool(call.service.database.read, read)
+        _, found = await call.service.run_blocking(call.service.database.read, read)
     return found
