@@ -12,7 +12,7 @@ import pytest
 from paths import DOCS
 
 import tickwire as tw
-from tickwire.backend import BackendError, Online, Queue
+from tickwire.backend import BackendError, Online, Queue, Rules
 from tickwire.backend.simulation import SimulatedBackend
 from tickwire.cluster.simulation import SimulatedWorld
 from tickwire.testing import Link, Simulation
@@ -200,6 +200,35 @@ def test_a_crashed_client_says_no_goodbye():
             assert len(leader.group().result().members) == members
         with pytest.raises(tw.UsageError, match="closed"):
             crashed.wallet()
+
+
+class Pass(Rules):
+    turn_seconds = 5
+
+    def start(self, players, random):
+        return random.randrange(players)
+
+    def to_move(self, state):
+        return [state]
+
+    def move(self, state, seat, move, random):
+        return 1 - seat
+
+    def view(self, state, seat):
+        return state
+
+    def ranks(self, state):
+        return None
+
+
+def test_a_turn_runs_out_in_simulated_time():
+    with SimulatedBackend(sim := Simulation(Shop), rules=[Pass]) as backend:
+        red, blue = backend.player(), backend.player()
+        id = red.new_turn_match("pass", [blue.account.id]).result().id
+        blue.accept(id).result()
+        for seconds, has_ended in ((4, False), (2, True)):
+            sim.run(seconds)
+            assert (red.turn_match(id).result().status == "ended") == has_ended
 
 
 def test_a_ticket_that_a_test_makes_up_still_works():
