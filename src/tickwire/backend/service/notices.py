@@ -121,9 +121,12 @@ async def read_notices(
         newer = notices.select().filter_by(account=me.id).where(notices.c.number > after)
         return me.id, [Notice(**row._asdict()) for row in db.all(newer.order_by(notices.c.number))]
 
+    def look() -> tuple[str, list[Notice]]:
+        return call.service.database.read(read)
+
     await call.service.run_blocking(liveness.note_read, call, wait)
-    account, found = await call.service.run_blocking(call.service.database.read, read)
+    account, found = await call.service.run_blocking(look)
     if wait and not found:
         await request.app.state.waiters.wait(account, after, wait)
-        _, found = await call.service.run_blocking(call.service.database.read, read)
+        _, found = await call.service.run_blocking(look)
     return found
