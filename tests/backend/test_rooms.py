@@ -76,6 +76,23 @@ def test_whoever_arrives_first_opens_the_room_with_its_creator_s_options(site):
     assert ((client := enter(site, finder)).room, client.game.map) == ("a", "sand")
 
 
+def test_a_guest_who_arrives_first_cannot_lock_out_the_creator_with_a_password(site):
+    serve(site)
+    admission = player(site).join_room(tw.NewRoom("a")).result()
+    assert failure(tw.connect(Tables, player(site).join_room("a", password="x"))).cause == "room"
+    assert enter(site, admission).room == "a"
+
+
+def test_a_room_with_a_password_is_opened_again_by_name_if_it_has_just_closed(site):
+    server, backend = serve(site), player(site)
+    client = enter(site, backend.join_room(tw.NewRoom("a", password="x")).result())
+    play_until(lambda: backend.rooms({"ids": 1}).result(), client)
+    admission = backend.join_room("a", password="x").result()
+    client.close()
+    play_until(lambda: not server.stats.rooms)
+    assert enter(site, admission).room == "a"
+
+
 def test_a_seat_is_kept_for_a_while_and_an_account_keeps_only_one(site):
     serve(site)
     backend = player(site)
@@ -129,10 +146,11 @@ def test_a_client_gets_only_the_rooms_of_its_version_and_none_that_drain(site):
     assert enter(site, friend.join_room(client.room)).player.id == 2
 
 
-def test_a_server_that_is_not_trusted_is_sent_nobody(site):
+def test_a_server_that_is_not_trusted_is_sent_nobody(site, monkeypatch):
+    monkeypatch.setattr("tickwire.backend.room_client._SERVER_PATIENCE", 0)
     server = serve(site, token=site.credential("community", trusted=False).token)
     enter(site, server.invite, room=tw.NewRoom("bait"))
-    (backend := site.client(game=Tables, patience=0)).sign_in().result()
+    backend = player(site)
     assert backend.rooms().result() == []
     assert error_of(backend.join_room(tw.AnyRoom())) == "no_server"
 

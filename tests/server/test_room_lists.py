@@ -1,8 +1,10 @@
 """Rooms that can be created with options, listed, filtered, locked and found."""
 
 import contextlib
+import marshal
 import random
 from collections import Counter
+from http import HTTPMethod, HTTPStatus
 
 import pytest
 from room_game import Tables
@@ -46,6 +48,13 @@ def test_a_room_is_created_with_options_and_its_details_follow_the_game(sim):
     sim.run(0.5)
     assert sim.list_rooms() == []
     assert enter(sim, listed).error.cause == "room"
+
+
+def test_an_enum_in_the_details_becomes_a_plain_value_that_a_worker_can_report(sim):
+    enter(sim, tw.NewRoom("a"))
+    details = sim.rooms["a"].room.details
+    details[HTTPMethod.GET] = [HTTPStatus.OK, HTTPMethod.PUT]
+    assert marshal.loads(marshal.dumps(dict(details)))["GET"] == (200, "PUT")
 
 
 def test_a_name_is_created_once_and_a_room_that_is_only_named_is_not_listed(sim):
@@ -102,7 +111,24 @@ class SlowTables(Tables):
         self.add_bot()
 
 
-@pytest.mark.parametrize(("game", "seats"), [(Tables, 4), (SlowTables, 3)])
+class Duels(Tables):
+    def on_join(self, player):
+        self.room.locked = len(self.players) == 2
+
+
+def test_a_lock_in_on_join_stops_those_who_came_in_the_same_tick():
+    sim = Simulation(Duels)
+    clients = [sim.join() for _ in range(4)]
+    sim.run(0.5)
+    assert [client.error and client.error.cause for client in clients] == [
+        None,
+        None,
+        *["locked"] * 2,
+    ]
+    assert len(sim.game.players) == 2
+
+
+@pytest.mark.parametrize(("game", "seats"), [(Tables, 4), (SlowTables, 3), (Duels, 2)])
 def test_many_who_ask_at_once_fill_the_fewest_rooms(game, seats):
     sim, maps = Simulation(game, rooms=True, seed=2), ["ice", "sand"] * 12
     clients = [sim.join(Link.named("typical"), fps=10, room=tw.AnyRoom({"map": m})) for m in maps]
@@ -170,6 +196,7 @@ def test_a_server_of_one_game_says_that_it_has_no_rooms_but_can_be_locked():
     assert "has no rooms" in enter(sim, tw.AnyRoom()).error.reason
     sim.game.room.locked = True
     assert enter(sim, "").error.cause == "locked"
+    assert enter(sim, "", ticket=tw.types.Ticket(tw.types.Account("late"), match="m")).connected
 
 
 @pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.processes)])

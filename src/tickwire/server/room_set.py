@@ -87,11 +87,11 @@ class RoomSet:
 
     @property
     def linger_until(self) -> float:
-        return max((room.linger_until for room in self.rooms.values()), default=-math.inf)
+        return max((room.lifecycle.linger_until for room in self.rooms.values()), default=-math.inf)
 
     @property
     def has_async_work(self) -> bool:
-        return any(room.is_waiting_to_stop for room in self.rooms.values())
+        return any(room.lifecycle.is_waiting_to_stop for room in self.rooms.values())
 
     @property
     def stats(self) -> ServerStats:
@@ -103,6 +103,8 @@ class RoomSet:
 
     def admit(self, id: RoomId, client: IncomingClient, spec: RoomSpec = NO_SPEC) -> None:
         try:
+            if spec.only_waits and not (id in self.rooms and self.rooms[id].lifecycle.is_closing):
+                raise Disconnected(Cause.ROOM, ROOM_HAS_CLOSED)
             if id not in self.rooms:
                 self._open(id, spec)
             self._seat_or_keep(id, client)
@@ -122,26 +124,36 @@ class RoomSet:
 
     def _seat_or_keep(self, id: RoomId, client: IncomingClient) -> None:
         room = self.rooms[id]
-        if not room.has_failed and (room.is_starting or (room.is_closing and self._open_room)):
+        if not room.lifecycle.has_failed and self._must_wait(room, client):
             if len(self._waiting.setdefault(id, [])) >= _MOST_WAITING:
                 raise Disconnected(Cause.FULL, "too many players are waiting for the game to start")
             self._waiting[id].append(client)
             return
-        if not room.has_failed:
+        if not room.lifecycle.has_failed:
             self._run(id, room.admit, client, reraise=Disconnected)
-        if room.has_failed:
-            raise _failure_to_start(room.start_error)
+        if room.lifecycle.has_failed:
+            raise _failure_to_start(room.lifecycle.start_error)
         self._by_connection[client.connection.id] = id
         if client.request.room_request.intent in (RoomIntent.CREATE, RoomIntent.FIND):
             name = naturals(MessageType.ROOM_NAME) + id.name.encode()
             client.connection.send(name, Delivery.ORDERED)
+
+    def _must_wait(self, room: Room, client: IncomingClient) -> bool:
+        """A client that will take any room can be sent to another only while it is unanswered. So
+        it waits for the `on_join` of those before it, which may lock this one.
+        """
+        lifecycle = room.lifecycle
+        if lifecycle.is_starting or (lifecycle.is_closing and self._open_room):
+            return True
+        is_finding = client.request.room_request.intent is RoomIntent.FIND
+        return is_finding and room.authority.seats.has_newcomer
 
     def _serve_waiting(self, id: RoomId, room: Room) -> None:
         """Those who waited for a room that has closed are refused, and so are placed anew."""
         for client in self._waiting.pop(id):
             client.renew(self._context.clock(), room.game.connection_timeout)
             try:
-                if room.is_ending and not room.has_failed:
+                if room.lifecycle.is_ending and not room.lifecycle.has_failed:
                     raise Disconnected(Cause.ROOM if id.kind else Cause.CLOSED, ROOM_HAS_CLOSED)
                 self._seat_or_keep(id, client)
             except Disconnected as why:
@@ -155,13 +167,14 @@ class RoomSet:
                 note_status(self.statuses, id, RoomStatus(handled=handled))
             return
         seats, details = room.authority.seats, listing.details.snapshot
-        is_hidden = bool(listing.hidden or room.is_closing)
+        is_closing = room.lifecycle.is_closing
+        is_hidden = bool(listing.hidden or is_closing)
         coming = len(seats.joining), len(self._waiting.get(id, ()))
         shown = room.game.max_players, bool(listing.locked), is_hidden, details
-        state = seats.sessions, seats.bots, coming, shown
+        state = seats.sessions, seats.bots, coming, shown, is_closing
         if handled or state != self._reported.get(id):
             self._reported[id] = state
-            status = RoomStatus(seats.count + coming[1], *shown, True, handled)
+            status = RoomStatus(seats.count + coming[1], *shown, True, handled, is_closing)
             note_status(self.statuses, id, status)
 
     def _run(self, id: RoomId, method: Callable[..., Any], *given: Any, reraise: Any = ()) -> Any:
@@ -173,7 +186,7 @@ class RoomSet:
             if not id.kind or isinstance(error, reraise):
                 raise
             log.exception("%s '%s' has failed", *id)
-            room.fail()
+            room.lifecycle.fail()
         self._due[id] = room.wake_at
         self._outgoing += room.connections.take_datagrams()
         return result
@@ -222,13 +235,13 @@ class RoomSet:
             connection_id, final_packet = room.connections.ended.popitem()
             self.ended[connection_id] = final_packet
             self._by_connection.pop(connection_id, None)
-        if id in self._waiting and not room.is_starting and not room.is_closing:
+        if id in self._waiting and not room.lifecycle.is_starting and not room.lifecycle.is_closing:
             self._serve_waiting(id, room)
         if room.connections.by_id:
             return
-        if self._is_deserted(room) and not room.is_starting:
-            self._run(id, room.close, "the room is empty")
-        if room.has_stopped:
+        if self._is_deserted(room) and not room.lifecycle.is_starting:
+            self._run(id, room.lifecycle.close, "the room is empty")
+        if room.lifecycle.has_stopped:
             if id in self._waiting:
                 self._serve_waiting(id, room)
             room.use_limits(MemoryLimits())
@@ -270,7 +283,8 @@ class RoomSet:
             id.key: room.operator_view
             for id, room in self.rooms.items()
             if not (
-                room.is_ending or (self._is_deserted(room) and not room.authority.seats.joining)
+                room.lifecycle.is_ending
+                or (self._is_deserted(room) and not room.authority.seats.joining)
             )
         }
 
@@ -291,11 +305,11 @@ class RoomSet:
 
     def close(self, reason: str) -> None:
         for id, room in self.rooms.items():
-            self._run(id, room.close, reason)
+            self._run(id, room.lifecycle.close, reason)
 
     def give_up(self, now: float) -> None:
         for id, room in self.rooms.items():
-            self._run(id, room.give_up, now)
+            self._run(id, room.lifecycle.give_up, now)
 
 
 def _failure_to_start(error: BaseException | None) -> Disconnected:
