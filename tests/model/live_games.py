@@ -13,7 +13,7 @@ from tickwire.backend.simulation import SimulatedBackend
 from tickwire.testing import Link, Simulation
 
 STEP, PRICE, PRIZE = 0.25, 30, 20
-BAN_FOR, BAN_WITHIN = 15, 8
+BAN_FOR, BAN_WITHIN = 15, 5
 """A ban must have worked within so many seconds of it, or of an outage that followed it."""
 PLAYS_WITHIN = 200
 """This is longer than the backend waits for a dead server and then for a player who never comes."""
@@ -53,7 +53,7 @@ class Bout(tw.Game, Online):
         await self.backend.save_for(player.account.id, "server/gold", player.gold, etag="*")
 
     async def play(self, ticket) -> None:
-        await tw.sleep(4)
+        await tw.sleep(12 if ticket.match[-1] in "012" else 4)
         if not (players := [each for each in self.players if each.ticket.match == ticket.match]):
             self.matches.remove(ticket.match)
             return
@@ -160,7 +160,7 @@ class User:
             if chance < 0.1:
                 for _ in range(3):
                     client.game.buy(next(script.orders))
-            elif chance < (0.12 if script.has_queue else 0.2):
+            elif chance < (0.12 if script.has_queue else 0.2) and not script.is_banned(self):
                 client.close()
                 self.client = None
                 if script.has_queue and script.rng.random() < 0.5:
@@ -198,6 +198,8 @@ class LiveScript:
     def play(self, seconds):
         with self.backend:
             faults = [self.ban, self.take_down, self.crash_user, self.crash_server, self.roll]
+            if not self.has_queue:  # Only a room lasts long enough to show each ban that fails.
+                self.ban_a_player()
             while self.sim.now < seconds:
                 if self.rng.random() < STEP / 4:
                     (fault := self.rng.choice(faults))()
@@ -227,9 +229,18 @@ class LiveScript:
     # Faults
 
     def ban(self):
-        user = self.rng.choice([each for each in self.users if each.client] or self.users)
+        playing = [each for each in self.users if each.client and each.client.connected]
+        user = self.rng.choice(playing or self.users)
         call = self.backend.server.ban(user.id, "testing", BAN_FOR)
         self.bans.append([user.id, call, None, self.sim.now + BAN_FOR])
+
+    def ban_a_player(self):
+        while not any(user.client and user.client.connected for user in self.users):
+            assert self.sim.now < PLAYS_WITHIN, "nobody got to play"
+            self.step()
+        self.ban()
+        for _ in range(round((BAN_WITHIN + 1) / STEP)):
+            self.step()
 
     def take_down(self):
         self.backend.take_down(self.rng.choice((0.1, 2, 7, 12)))
@@ -254,6 +265,10 @@ class LiveScript:
                 user.release = 1
 
     # Invariants
+
+    def is_banned(self, user):
+        """A banned player does not leave of their own accord, so the server must put them out."""
+        return any(ban[0] == user.id and self.sim.now < ban[-1] for ban in self.bans)
 
     def check_bans(self):
         present = {
