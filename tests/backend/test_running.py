@@ -102,7 +102,7 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database_url):
         Database(database_url, time.time)
 
 
-@pytest.mark.parametrize("revision", [1, 2, 3])
+@pytest.mark.parametrize("revision", [1, 2, 3, 4])
 def test_what_each_version_stored_opens_whole(tmp_path, revision):
     """The files in `stored` are never made again."""
     with contextlib.closing(sqlite3.connect(tmp_path / "backend.db")) as link:
@@ -120,6 +120,10 @@ def test_what_each_version_stored_opens_whole(tmp_path, revision):
         red.log_in("red", "long enough")
         assert red.load("save").result().value == {"level": 3}
         assert red.around_me("wins").result().scores[0].value == 7
+        if revision >= 4:
+            assert red.wallet().result() == {"gold": 70} and len(red.ledger().result()) == 2
+            assert [each.shown_name for each in red.friends().result()] == ["Blue Jay"]
+            assert [each.text for each in red.messages("Blue").result()] == ["good game"]
         guest.sign_in()
         (match,) = guest.turn_matches().result()
         assert guest.turn_match(match.id).result().view["their_shots"] == ["c3"]
