@@ -39,9 +39,9 @@ test: $(if $(ARGS),.venv/installed,install)
 	$(BIN)/pytest $(if $(findstring .py,$(ARGS)),,-n 3 --dist worksteal) $(ARGS)
 
 # Those that play in real time: in a window or a browser, through routers, or in many processes.
-# The slowest of those in the simulator run here too.
+# The slowest of those in the simulator run here too, and the backend's tests on PostgreSQL.
 test-servers: install
-	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window or processes or slow) and not soak" $(ARGS)
+	$(BIN)/pytest -n 2 -m "(browser or nat or cluster or window or processes or slow or postgresql) and not soak" $(ARGS)
 
 # Builds the package and installs it in new environments, with a compiler and without.
 test-install: .venv/installed

@@ -143,4 +143,4 @@ def test_a_call_can_be_awaited_on_any_loop_and_outlives_a_cancelled_wait(site, c
     server.close()
     gc.collect()
     (line,) = caplog.messages
-    assert line.startswith("a call to the backend failed") and "has 5 gold, and needs 9" in line
+    assert line.startswith("the write '-9' of") and "has 5 gold, and needs 9" in line

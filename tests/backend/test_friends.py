@@ -151,9 +151,9 @@ def test_friends_see_where_one_is_and_no_secret(site, monkeypatch):
         (entry,) = by("GET /friends")
         return entry["online"], entry["playing"], entry["group"]
 
-    lobby = red("POST /lobbies", {"game": "Arena", "name": "private", "listed": False})
     put_online(site, red.id, 0)
     assert seen() == (False, None, None)
+    lobby = red("POST /lobbies", {"game": "Arena", "name": "private", "listed": False})
     put_online(site, red.id, 5)
     group = {"id": lobby["id"], "kind": "lobby", "game": "Arena", "seats": 4, "taken": 1}
     assert seen() == (True, None, group | {"name": None})

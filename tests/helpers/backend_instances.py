@@ -31,7 +31,10 @@ DATABASES = [
     "sqlite",
     pytest.param(
         "postgresql",
-        marks=pytest.mark.skipif(not POSTGRESQL, reason="needs TICKWIRE_TEST_DATABASE"),
+        marks=[
+            pytest.mark.postgresql,
+            pytest.mark.skipif(not POSTGRESQL, reason="needs TICKWIRE_TEST_DATABASE"),
+        ],
     ),
 ]
 

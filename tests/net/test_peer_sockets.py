@@ -122,6 +122,7 @@ def test_a_peer_that_cannot_be_made_leaves_no_socket_or_file(tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [["hockey"], ["skirmish"], ["saucers", "--mode", "server"]])
+@pytest.mark.processes
 def test_a_demo_plays_headless_and_its_replay_verifies(arguments, tmp_path):
     path = tmp_path / "demo.twr"
     result = tickwire("demo", *arguments, "--headless", "--seconds", 1.5, "--record", path)

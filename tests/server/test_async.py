@@ -521,3 +521,13 @@ def test_what_cannot_wait_is_refused_where_it_is_declared():
         vault(say=tw.rpc("all")(say))
     with pytest.raises(tw.UsageError, match=r"asyncio\.sleep"):
         asyncio.run(tw.sleep(1))
+
+
+def test_an_error_in_a_room_s_plain_on_start_fails_the_simulation():
+    class Broken(tw.Game):
+        def on_start(self):
+            raise KeyError("no such map")
+
+    with pytest.raises(KeyError, match="no such map"), Simulation(Broken, rooms=True) as sim:
+        sim.join()
+        sim.run(1)

@@ -139,7 +139,9 @@ def one_minute(sim, guests, rng):
     return player.heard + leaver.client.game.heard
 
 
-@pytest.mark.parametrize("minutes", [3, pytest.param(120, marks=pytest.mark.soak)])
+@pytest.mark.parametrize(
+    "minutes", [pytest.param(3, marks=pytest.mark.slow), pytest.param(120, marks=pytest.mark.soak)]
+)
 def test_a_long_match_leaks_nothing_and_loses_nothing(minutes):
     sim, rng, blocks, resident, messages = Simulation(Marathon, seed=1), random.Random(1), [], [], 0
     guests = [Guest(sim, rng) for _ in range(4)]

@@ -51,6 +51,7 @@ def test_each_switch_shows_what_its_technique_is_for():
 
 
 @pytest.mark.parametrize("name", TRACES)
+@pytest.mark.slow
 def test_a_recorded_network_brings_no_disconnect_and_no_lasting_delay(outside_data, name):
     link = partial(Link.from_trace, outside_data(f"network/{name}"))
     figures = Trial(TrialSetup(Range, link), min(link().up.trace.duration, 120)).run()

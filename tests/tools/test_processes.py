@@ -154,6 +154,25 @@ def test_dev_leaves_nothing_running(project, name):
         dev.ends_cleanly_on(signal.Signals[name])
 
 
+SLOW_TO_STOP = """
+import asyncio
+
+class Slow(Arena):
+    async def on_stop(self):
+        await asyncio.sleep(5)
+        print("all is saved")
+"""
+
+
+@pytest.mark.processes
+def test_dev_lets_its_server_finish_async_work(project):
+    (project / "slow.py").write_text(ARENA + SLOW_TO_STOP)
+    with Command(project, "dev slow:Slow --port 0 --clients 0") as dev:
+        dev.wait_for("Serving")
+        dev.ends_cleanly_on(signal.SIGINT)
+        assert re.search("(?s)still finishing.*all is saved", dev.output)
+
+
 def test_devs_client_has_ordinary_signals_and_its_helpers_end_when_it_crashes(project):
     (project / "play.py").write_text(INTERRUPTS_A_HELPER + "interrupt_helpers()" + CRASHING_CLIENT)
     with Command(project, DEV + " --clients 1") as dev:

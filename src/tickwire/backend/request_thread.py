@@ -19,6 +19,8 @@ from pydantic_core import to_json
 from tickwire.backend.models import ErrorResponse
 from tickwire.game.logs import log, printable
 from tickwire.game.schema.errors import UsageError
+from tickwire.game.tasks import current_work
+from tickwire.game.thread_owner import is_game_thread
 from tickwire.net.address import Address, backend_url
 from tickwire.net.connect import close_at_exit
 from tickwire.net.ping import ping
@@ -30,6 +32,9 @@ Body = BaseModel | dict[str, str] | None
 
 _TIMEOUT = _CLOSING = 10.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_LONGEST_STALL = 5.0
+"""How long a game server's thread may wait for a call. Its clients time out after 10 s."""
+_STALLS = "result() stops every game on this server while it waits. Await the call, or check done"
 _TRY_AGAIN = (0, 408, 502, 503, 504)
 _UNANSWERED = ("unreachable", "unavailable")
 
@@ -67,9 +72,13 @@ class Call(Generic[T]):
     """
 
     def __init__(
-        self, future: concurrent.futures.Future[T], scheduler: Scheduler | None = None
+        self,
+        future: concurrent.futures.Future[T],
+        scheduler: Scheduler | None = None,
+        *,
+        by_server: bool = False,
     ) -> None:
-        self._future, self._scheduler = future, scheduler
+        self._future, self._scheduler, self._by_server = future, scheduler, by_server
         self._on_taken: list[Callable[[T], object]] = []
         self._failure_logger = _FailureLogger()
         future.add_done_callback(self._failure_logger.note)
@@ -82,28 +91,42 @@ class Call(Generic[T]):
         """The result, or else its error is raised. This waits if the call is not done."""
         if self._scheduler and not self.done:
             self._scheduler.wait(self._future.done, timeout)
+        elif self._by_server and timeout is None and not self.done and is_game_thread():
+            self._wait_on_game_thread()
         self._failure_logger.is_seen = True
         result = self._future.result(timeout)
         while self._on_taken:
             self._on_taken.pop()(result)
         return result
 
+    def _wait_on_game_thread(self) -> None:
+        """A game server retries for an hour, for which no tick would run and no signal stop it."""
+        if current_work.get():
+            raise UsageError(_STALLS)
+        if not concurrent.futures.wait([self._future], _LONGEST_STALL).done:
+            raise TimeoutError(f"the backend has not answered in {_LONGEST_STALL:g} s. {_STALLS}")
+
     def when_taken(self, taker: Callable[[T], object]) -> Self:
         """Run `taker` when the caller first reads the result."""
         self._on_taken.append(taker)
         return self
 
-    def log_failure(self, subject: str) -> Self:
-        """Log a failure as soon as it happens, even if the caller looks at it too."""
+    def log_failure(self, subject: str, *, refusals: bool = True) -> Self:
+        """Log a failure as soon as it happens, even if the caller looks at it too.
+
+        Without `refusals`, one that the backend has answered is logged only if nobody looks.
+        """
+        logger = self._failure_logger
+        logger.subject = subject
 
         def note(future: concurrent.futures.Future[T]) -> None:
             if (error := future.exception()) is not None:
                 code = getattr(error, "error", type(error).__name__)
                 # If no answer came, the backend may have done the work all the same.
-                fate = "was refused" if code not in _UNANSWERED else "may be lost"
-                log.error("%s %s (%s): %s", subject, fate, code, error)
+                if (is_lost := code in _UNANSWERED) or refusals:
+                    logger.is_seen, fate = True, "may be lost" if is_lost else "was refused"
+                    log.error("%s %s (%s): %s", subject, fate, code, error)
 
-        self._failure_logger.is_seen = True
         self._future.add_done_callback(note)
         return self
 
@@ -127,7 +150,7 @@ class Call(Generic[T]):
 class _FailureLogger:
     """Logs a call's error when the call is collected, unless someone has looked at it."""
 
-    is_seen, words = False, ""
+    is_seen, subject, words = False, "a call to the backend", ""
 
     def note(self, future: concurrent.futures.Future[Any]) -> None:
         error = future.exception()
@@ -136,7 +159,7 @@ class _FailureLogger:
 
     def __del__(self) -> None:
         if self.words and not self.is_seen:
-            log.error("a call to the backend failed: %s", self.words)
+            log.error("%s failed: %s", self.subject, self.words)
 
 
 def parse_url(text: str) -> httpx.URL:
@@ -213,6 +236,7 @@ class RequestThread:
                 "https://, or on a network that you trust, insecure"
             )
         self.token = ""
+        self.is_for_server = False
         self.random = random_for(url)
         self.turn = asyncio.Lock()
         """This lock is fair, so calls take effect in the order in which they were made."""
@@ -269,7 +293,8 @@ class RequestThread:
             finally:
                 del self._tasks[task]
 
-        return Call(asyncio.run_coroutine_threadsafe(run(), self._loop), self._scheduler)
+        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        return Call(future, self._scheduler, by_server=self.is_for_server)
 
     async def ping(self, addresses: Sequence[Address]) -> list[float | None]:
         """The round trip from this client to each game server, or None."""

@@ -43,7 +43,7 @@ class ServerBackend(MatchDetailsCalls):
                 "that is not a game server's token, which is tws_ and 43 more, in UTF-8"
             )
         super().__init__(RequestThread(url, insecure, tls, patience))
-        self._requests.token = token
+        self._requests.token, self._requests.is_for_server = token, True
 
     def declare(self, what: models.Board | Queue) -> Call[None]:
         return self._ask(None, line_to_declare(what), what)
@@ -124,7 +124,8 @@ class ServerBackend(MatchDetailsCalls):
         """
         changes = {"wallets": wallets or {}, "records": records}
         write = Write.model_validate({"id": id, "reason": reason, "floor": floor, **changes})
-        return self._ask(WriteReceipt, "POST /writes", write)
+        subject = f"the write {id!r}" + (f" of {write.wallets}" if write.wallets else "")
+        return self._ask(WriteReceipt, "POST /writes", write).log_failure(subject, refusals=False)
 
     def ban(
         self,

@@ -33,14 +33,22 @@ class Node(Closeable):
     """
 
     def __init__(
-        self, server: RoomServer, broker: Broker, *, name: str = "", region: str = "default"
+        self,
+        server: RoomServer,
+        broker: Broker,
+        *,
+        name: str = "",
+        region: str = "default",
+        tickets_only: bool = False,
     ) -> None:
         asyncio.run(list_nodes(broker))
         outside = Address.parse(server.invite).host_and_port
         route = BackendRoute(
             f"the backend, through {broker.name}", partial(NatsHttpTransport, broker)
         )
-        self.agent = Agent(server, route, name=name, region=region, address=outside)
+        self.agent = Agent(
+            server, route, name=name, region=region, address=outside, tickets_only=tickets_only
+        )
         self.id, self._server = self.agent.id, server
         self._fixed = {"id": self.id, "invite": server.invite, "name": name, "region": region}
         game = server.game_class

@@ -133,8 +133,7 @@ class _WorkerLoop:
         if self._udp:
             self._udp.send(datagrams)
         self._tick_times += map(tuple, rooms.take_tick_times())
-        while not self.upstream.messages.empty():
-            pipe.send(*self.upstream.messages.get())
+        self._pass_on_messages()
         if rooms.statuses:  # These go first, so that a refused client is not sent back to its room.
             pipe.send("statuses", [(tuple(id), tuple(each)) for id, each in rooms.statuses.items()])
             rooms.statuses.clear()
@@ -153,15 +152,27 @@ class _WorkerLoop:
             self._tick_times = []
         pipe.flush()
 
+    def _pass_on_messages(self) -> None:
+        while not self.upstream.messages.empty():
+            self._pipe.send(*self.upstream.messages.get())
+
+    def finish(self) -> None:
+        """Send the last results to the backend, and have the server log any that were lost."""
+        if self._pipe.has_ended:
+            log.handlers = []  # Python then writes to standard error.
+        say_goodbye()
+        self._pass_on_messages()
+        self._pipe.flush_all()
+
 
 def work(opener: RoomOpener, timeout: float, pipe: socket, udp: list[socket], level: int) -> None:
     """Run rooms until the server closes or dies. SIGTERM is left for the server to act on."""
     ignore_signal(signal.SIGTERM)
-    with contextlib.ExitStack() as stack:
-        stack.callback(say_goodbye)  # This sends the last results to the backend.
-        for sock in (pipe, *udp):
-            stack.enter_context(sock).setblocking(False)
+    with pipe, contextlib.ExitStack() as stack:
         loop = _WorkerLoop(opener, timeout, pipe, udp)
+        stack.callback(loop.finish)
+        for sock in udp:
+            stack.enter_context(sock).setblocking(False)
         log.handlers, log.propagate = [loop.upstream], False
         log.setLevel(level)
         stack.callback(opener.close)

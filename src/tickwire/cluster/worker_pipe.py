@@ -49,6 +49,12 @@ class WorkerPipe:
         except OSError:
             self.has_ended = True
 
+    def flush_all(self) -> None:
+        """Wait until everything has been sent, or the other end has closed."""
+        self.socket.setblocking(True)
+        while self._outgoing and not self.has_ended:
+            self.flush()
+
     def receive(self) -> list[tuple[Any, ...]]:
         try:
             self._incoming += (chunk := self.socket.recv(_CHUNK))

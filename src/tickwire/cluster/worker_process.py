@@ -4,6 +4,7 @@ import itertools
 import math
 import selectors
 import socket
+import time
 from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ _START_PATIENCE = 60.0
 _RESTART_INTERVAL = 1.0
 _EXIT_PATIENCE = 12.0
 """How long a worker is given to exit, which is enough for its last calls to a backend."""
+_EXIT_POLL = 0.01
 _LOAD_WHILE_STARTING = 0.5
 
 
@@ -221,7 +223,8 @@ class WorkerProcess:
 
     def _reap(self, process: BaseProcess, now: float) -> None:
         what = "has died" if self._pipe.has_ended else "has hung, and is ended"
-        process.join(_EXIT_PATIENCE if self._closing else 0)
+        if self._closing:
+            self._await_exit(process, now)
         process.kill()
         process.join()
         if not self._closing:
@@ -233,6 +236,15 @@ class WorkerProcess:
         self._past, self._stats = total([], [self._past, self._stats]), ServerStats()
         self._close_pipe()
         self._open_pipe()
+
+    def _await_exit(self, process: BaseProcess, now: float) -> None:
+        """The pipe is read meanwhile, since the worker logs the calls that it could not make."""
+        deadline = time.monotonic() + _EXIT_PATIENCE
+        while not self._pipe.has_ended and time.monotonic() < deadline:
+            process.join(_EXIT_POLL)
+            for message in self._pipe.receive():
+                self._handle(message, now)
+        process.join(max(deadline - time.monotonic(), 0))
 
     def _close_pipe(self) -> None:
         self._abandon_requests()

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from tickwire.game.backend_hints import add_hint
 from tickwire.game.logs import LogThrottle, log
 from tickwire.game.missing_locals import explain
 
@@ -26,6 +27,7 @@ class ErrorGuard:
 
     def report(self, error: Exception, where: str = "game code") -> None:
         explain(error)
+        add_hint(error)
         if self._on_error:
             self._on_error(error)
             return

@@ -1,9 +1,18 @@
 """Keeps other threads from changing a world while its server runs."""
 
+import weakref
 from collections.abc import Callable
 
 from tickwire.codec import intrinsics
 from tickwire.game.schema.errors import UsageError
+
+_owners: list[weakref.ref["ThreadOwner"]] = []
+
+
+def is_game_thread() -> bool:
+    """Whether the calling thread runs a server's games, which stand still while it waits."""
+    here = intrinsics.thread_id()
+    return any((owner := each()) and owner.thread == here for each in _owners.copy())
 
 
 class ThreadOwner:
@@ -13,6 +22,7 @@ class ThreadOwner:
         """`is_exempt` says whether the calling thread has the lock that keeps the server still."""
         self.thread = 0
         self._is_exempt = is_exempt
+        _owners.append(weakref.ref(self, _owners.remove))
 
     def claim(self) -> None:
         self.thread = intrinsics.thread_id()

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from tickwire.game.closeable import Closeable
 from tickwire.game.game import Game, schema_of
+from tickwire.game.logs import log
 from tickwire.net import clock
 from tickwire.net.address import Address
 from tickwire.net.bans import Bans
@@ -59,6 +60,7 @@ class ServerLoop(Closeable, abc.ABC):
 
     _relay_socket: RelaySocket | None = None
     _beacon: Beacon | None = None
+    _has_logged_drain = False
 
     def __init__(self, game: type[Game], port: int, options: ServerOptions) -> None:
         if unknown := options.keys() - ServerOptions.__annotations__.keys():
@@ -210,6 +212,9 @@ class ServerLoop(Closeable, abc.ABC):
             self._beacon.answer(lambda: self._placement.occupancy().players)
         if self._placement.should_stop(self.awaits_matches):
             self.stop()
+        elif self.draining and not self._has_logged_drain:  # A signal handler must not log.
+            self._has_logged_drain = True
+            log.info("draining: the server stops when that would end nobody's game")
         if self._reason is not None:
             self._conditioner = None  # With it, the farewell might never get through.
             self._endpoint.close(self._reason)

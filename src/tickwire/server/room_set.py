@@ -119,6 +119,8 @@ class RoomSet:
         except (Exception, SystemExit) as error:
             if not isinstance(error, Refused):
                 log.exception("%s '%s' could not be started", *id)
+                if self._context.on_error and isinstance(error, Exception):
+                    self._context.on_error(error)
             raise _failure_to_start(error) from None
         log.info("%s '%s' has opened", *id)
 

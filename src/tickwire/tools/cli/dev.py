@@ -15,22 +15,33 @@ import watchfiles
 
 from tickwire.net.address import DEFAULT_PORT
 from tickwire.tools.cli.common import LinkOption, as_path, fail, read_link, split_target
+from tickwire.tools.cli.online import BackendOption
 from tickwire.tools.cli.serve import TOKEN_VARIABLE
 from tickwire.tools.cli.serve_options import PortOption
-from tickwire.tools.cli.supervisor import Supervised
+from tickwire.tools.cli.supervisor import PATIENCE, Supervised
 
 _CODE = (".py", ".html", ".js", ".css")
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
+_SERVER_PATIENCE = 30.0
+"""The server is given time for the game's async work, and then for its calls to a backend."""
 
 
 class _Child(Supervised):
     """A Python process, whose lines are printed after its name."""
 
-    def __init__(self, name: str, colour: int, arguments: list[str], **variables: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        colour: int,
+        arguments: list[str],
+        variables: dict[str, str],
+        patience: float = PATIENCE,
+    ) -> None:
         self.output: list[str] = []
         """The first lines of its output."""
         super().__init__(
             arguments,
+            patience,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -52,6 +63,11 @@ class _Child(Supervised):
         return found[1] if found else None
 
     def close(self) -> None:
+        self.stop()
+        try:
+            self.process.wait(PATIENCE + 1)
+        except subprocess.TimeoutExpired:
+            typer.echo(f"{self._label} is still finishing its work")
         super().close()
         self._echoing.join(1)
 
@@ -75,7 +91,7 @@ class _DevProcesses:
     def start(self) -> None:
         ports = [word for pair in self._ports.items() for word in pair]
         command = ["-m", "tickwire", *self._command, *ports]
-        self._server = _Child("server", 0, command, **{TOKEN_VARIABLE: self._token})
+        self._server = _Child("server", 0, command, {TOKEN_VARIABLE: self._token}, _SERVER_PATIENCE)
         self._is_up = False
 
     def poll(self) -> None:
@@ -96,7 +112,7 @@ class _DevProcesses:
                 row, column = divmod(number - 1, 2)
                 place = {"SDL_VIDEO_WINDOW_POS": f"{20 + 820 * column},{40 + 60 * row}"}
                 command = [str(self._script), address]
-                self._clients.append(_Child(f"player {number}", number, command, **place))
+                self._clients.append(_Child(f"player {number}", number, command, place))
             elif not self._has_tabs:  # Open tabs reload themselves.
                 webbrowser.open_new(f"http://{address}/?dev")
         self._has_tabs = True
@@ -135,6 +151,7 @@ def dev(
     clients: Annotated[int, typer.Option(min=0, max=16, help="How many to start.")] = 2,
     link: LinkOption = "typical",
     port: PortOption = DEFAULT_PORT,
+    backend: BackendOption = None,
     watch: Annotated[
         list[Path] | None,
         typer.Option(exists=True, help="Another file or folder to watch, besides the code."),
@@ -151,6 +168,7 @@ def dev(
         )
     is_page = client is not None and (client.is_dir() or client.suffix == ".html")
     command = ["web", game, "--page", str(client)] if is_page else ["serve", game]
+    command += ["--backend", backend] if backend else []
     processes = _DevProcesses(
         [*command, "--link", link], port, None if is_page else client, clients
     )

@@ -68,7 +68,8 @@ def node(
         from tickwire.cluster.node import Node
 
         with online.backend_errors():
-            node = Node(server, broker, name=options.name, region=options.region)
+            listed: dict[str, Any] = {"name": options.name, "region": options.region}
+            node = Node(server, broker, tickets_only=options.tickets_only, **listed)
         with node:
             typer.echo(f"Node: {node.id}, on {broker.name}")
             yield
@@ -129,7 +130,7 @@ def world(
     options.refuse("a world", NOT_FOR_A_WORLD["identity"], "key_file")
     options.refuse("a world", NOT_FOR_A_WORLD["bans"], "ban_file")
     options.refuse("a world", NOT_FOR_A_WORLD["save"], "save")
-    options.refuse("a world", NO_TICKETS, "backend", "token_file", "region")
+    options.refuse("a world", NO_TICKETS, "backend", "token_file", "region", "tickets_only")
     why = "it runs zones and not rooms. For more processes, start more nodes"
     options.refuse("a world", why, "rooms", "workers", "max_rooms")
     broker, hosting = cluster.broker(options.insecure), site.hosting(game, options, web=web)

@@ -78,7 +78,11 @@ class Hosting:
         options, given = self._options, self.server_options
         if not (attach or options.backend):
             why = "it is for a backend's server list"
-            options.refuse("a server that has no --backend", why, "token_file", "region")
+            options.refuse(
+                "a server that has no --backend", why, "token_file", "region", "tickets_only"
+            )
+            if getattr(self.game, "queue", None) and hasattr(self.game, "backend"):
+                typer.echo("Note: with no --backend, the game's queue is unused. Anyone can join.")
         key_file, ban_file = options.key_file, options.ban_file
         if options.public or options.via:
             key_file = key_file or settings_file("server.key")
@@ -125,8 +129,8 @@ class Hosting:
             if (token := server_token(url, Path(file) if file else None)) is None:
                 fail(f"--backend needs a --token-file, such as the {TOKEN_FILE} in its data folder")
             listed: dict[str, Any] = {"name": options.name, "region": options.region}
-            address = self.server_options["address"]
-            return Agent(server, url, token, insecure=options.insecure, address=address, **listed)
+            listed |= {"address": self.server_options["address"], "insecure": options.insecure}
+            return Agent(server, url, token, tickets_only=options.tickets_only, **listed)
 
     def _announce(self, server: ServerLoop, name: str) -> None:
         is_public, web = self._options.public, self.server_options["web"]

@@ -122,6 +122,9 @@ class ServeOptions:
         online.of_backend(help="Holds its token for --backend; or set TICKWIRE_TOKEN_FILE."),
     ] = None
     region: Annotated[str, online.of_backend(help="Such as eu-west.")] = "default"
+    tickets_only: Annotated[
+        bool, online.of_backend("--tickets-only", help="Refuse players who have not signed in.")
+    ] = False
 
     def refuse(self, kind: str, why: str, *names: str) -> None:
         """Stop with the reason if any of these options has been given to this kind of server."""

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-_PATIENCE = 3.0
+PATIENCE = 3.0
 _LISTING_INTERVAL = 0.5
 
 
@@ -26,8 +26,8 @@ class Supervised:
     On POSIX it is in a new session. In a mere process group, reading the terminal would suspend it.
     """
 
-    def __init__(self, arguments: list[str], **options: Any) -> None:
-        command = [sys.executable, "-P", __file__, sys.executable, *arguments]
+    def __init__(self, arguments: list[str], patience: float = PATIENCE, **options: Any) -> None:
+        command = [sys.executable, "-P", __file__, str(patience), sys.executable, *arguments]
         if sys.platform == "win32":
             options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
         else:
@@ -35,7 +35,7 @@ class Supervised:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, **options)
 
     def stop(self) -> None:
-        """Returns at once. The program is sent SIGTERM, and is killed three seconds later."""
+        """Returns at once. The program is sent SIGTERM, and is killed `patience` seconds later."""
         assert self.process.stdin
         self.process.stdin.close()
 
@@ -44,7 +44,7 @@ class Supervised:
         self.process.wait()
 
 
-def supervise(command: list[str]) -> int:
+def supervise(patience: float, command: list[str]) -> int:
     """Returns the command's exit status, as a shell would give it."""
     done = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: done.set())
@@ -71,7 +71,7 @@ def supervise(command: list[str]) -> int:
             break
     child.terminate()
     with contextlib.suppress(subprocess.TimeoutExpired):
-        child.wait(_PATIENCE)
+        child.wait(patience)
     if sys.platform != "win32":
         with contextlib.suppress(ProcessLookupError, PermissionError):  # The group may be empty.
             os.killpg(child.pid, signal.SIGKILL)
@@ -83,4 +83,4 @@ def supervise(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(supervise(sys.argv[1:]))
+    sys.exit(supervise(float(sys.argv[1]), sys.argv[2:]))
