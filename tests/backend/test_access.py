@@ -234,6 +234,7 @@ def schemathesis(site, token, names, folder, *options):
     return result.stdout
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("examples", [4, pytest.param(200, marks=pytest.mark.soak)])
 def test_schemathesis_finds_no_server_error(site, examples, tmp_path):
     victim, _, names, _ = furnished(site)

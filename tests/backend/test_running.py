@@ -48,6 +48,7 @@ def admin(folder, *arguments):
     return result.output.strip()
 
 
+@pytest.mark.processes
 def test_after_kill_9_every_acknowledged_write_and_every_match_is_there(database_url, tmp_path):
     acknowledged, options = [], ("--database", database_url)
     with backend(tmp_path, *options) as (process, url), contextlib.ExitStack() as stack:

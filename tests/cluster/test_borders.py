@@ -192,6 +192,7 @@ def test_what_is_spawned_on_one_tick_in_two_zones_has_two_ids(start):
     assert list(owners(world).values()) == [1] * 8
 
 
+@pytest.mark.slow
 def test_a_kick_and_a_ban_reach_the_players_home_and_every_node(start):
     world, identity = start(), tw.Identity()
     kicked, banned = world.enter(), world.enter(identity=identity)

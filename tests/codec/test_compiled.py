@@ -17,6 +17,7 @@ from tickwire.codec.buffers import Malformed, Reader, Writer
 from tickwire.replication.snapshot_receiver import SnapshotReceiver
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not is_compiled(), reason="needs an up-to-date compiled build")
 def test_compiled_and_interpreted_code_send_the_same_bytes(tmp_path):
     binaries = shutil.ignore_patterns("*.so", "*.pyd")

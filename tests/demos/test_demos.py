@@ -92,6 +92,7 @@ def test_a_player_in_a_real_window_flies_and_chats():
         assert window.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_a_deathmatch_is_won_and_nobody_is_drawn_in_a_wall():
     def play(client):
         for fighter in client.view.all(Fighter):
@@ -105,6 +106,7 @@ def test_a_deathmatch_is_won_and_nobody_is_drawn_in_a_wall():
     assert not client.game.winner
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("compensate", "least", "most"), [(True, 0.97, 1), (False, 0, 0.5)])
 def test_the_hits_that_a_fighter_sees_are_confirmed(compensate, least, most):
     fates = Counter()

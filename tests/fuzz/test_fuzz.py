@@ -17,7 +17,10 @@ from fuzz.mutate import mutated
 from fuzz.targets import TARGETS
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * name.startswith("zone")) for name in TARGETS],
+)
 @settings(max_examples=settings().max_examples // 5)
 @given(st.randoms(use_true_random=True), st.lists(st.binary(max_size=80), max_size=3))
 def test_malformed_input_raises_nothing(name, rng, noise):

@@ -119,6 +119,7 @@ class Lobby(tw.Game):
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("command", ["check", "lab --link perfect", "bots --port 0 --count 2"])
 def test_a_tool_that_never_got_to_play_says_so(tmp_path, command):
     (tmp_path / "game.py").write_text(GAME)

@@ -146,6 +146,7 @@ def test_inheritance_mixins_and_what_is_not_a_field():
         Unit(health=-1)
 
 
+@pytest.mark.processes
 def test_a_game_passes_strict_type_checking(tmp_path):
     source = (HELPERS / "arena.py").read_text()
     (tmp_path / "good.py").write_text(

@@ -104,6 +104,7 @@ def test_a_busy_server_plays_with_either_kind_and_with_a_stream_among_its_client
         assert all(0 < client.stats.rtt < math.inf for client in clients)
 
 
+@pytest.mark.processes
 def test_a_busy_server_reads_on_when_a_flood_has_come_while_it_slept(kind):
     class Busy(Arena):
         max_players, tick_rate = 10, 20

@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from random_schemas import Postal, assert_same, declare, entity_types, fields, weather
@@ -27,6 +28,7 @@ def conditions(*links):
 TEXTS = ("dict", "str", ("list", "str"))
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(
     types=st.lists(entity_types, min_size=1, max_size=3),

@@ -322,6 +322,7 @@ INTERESTS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(st.sampled_from(INTERESTS), st.integers(), st.sampled_from(["perfect", "awful"]))
 def test_views_end_as_a_plain_search_of_the_world_says(pair, seed, link):
