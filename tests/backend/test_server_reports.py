@@ -10,7 +10,7 @@ from support import failure, play_until
 import tickwire as tw
 from tickwire.backend import Agent, agent
 from tickwire.backend.changes import Changes, ChangeTracker
-from tickwire.backend.service import server_list, tables
+from tickwire.backend.service import heartbeats, server_list, tables
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,19 @@ def test_a_ban_puts_an_account_out_and_spoils_its_tickets(site, kind, monkeypatc
         Arena, cheat(f"POST /servers/{listing.id}/tickets")["ticket"], room=room
     ) as back:
         play_until(lambda: is_attended_by(cheat, honest) and back.connected, back, clients[1])
+
+
+def test_a_server_that_is_unlisted_during_its_heartbeat_is_asked_for_everything(site, monkeypatch):
+    server, follow = Server(site, queue=None), heartbeats._follow
+    assert not server.admit(None, site.player())["resync"]
+
+    def follow_and_unlist(db, id, *others):
+        resync = follow(db, id, *others)
+        server_list.unlist(db, tables.servers.c.id == id)
+        return resync
+
+    monkeypatch.setattr(heartbeats, "_follow", follow_and_unlist)
+    assert server.beat()["resync"] == ["attendance", "room_list"]
 
 
 def test_a_server_that_is_not_trusted_speaks_and_hears_only_of_its_own_players(site):

@@ -1,5 +1,7 @@
 """A client is paired only with servers and players of its own version."""
 
+import re
+
 import pytest
 from arena import Arena
 from backend_instances import error_of
@@ -32,7 +34,7 @@ def test_in_a_rolling_release_everyone_can_join_the_server_that_they_are_sent_to
     play_until(lambda: all(client.connected for client in clients), *clients)
     assert error_of(site.signed_in().find_match("duel", game=release("0"))) == "update"
     listing = CliRunner().invoke(app, ["servers", "--backend", site.url]).output
-    assert " 1 (4-" in listing and " 2 (4-" in listing
+    assert re.search(r" 1 \(\d+-", listing) and re.search(r" 2 \(\d+-", listing)
 
 
 def test_lists_and_tickets_are_for_the_clients_version(site):

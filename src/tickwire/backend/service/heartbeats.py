@@ -51,7 +51,10 @@ def heartbeat(call: RouteCall, beat: models.Heartbeat) -> models.Listed:
         _store(db, id, credential, address, beat, sequences)
     resync = _follow_rooms(db, id, credential, beat, sequences)
     resync += _follow(db, id, credential, beat, sequences)
-    # The row is written after any lock is taken, as in a round.
+    # The row is written after any lock is taken, as in a round. Until then it can be unlisted,
+    # which deletes its players and its rooms.
+    if not db.change(servers, {"id": id}, expires=db.now + LIFE):
+        sequences, resync = {}, ["attendance", "room_list"]
     _store(db, id, credential, address, beat, sequences)
     versions.note_served(db, beat)
     return models.Listed(
