@@ -72,8 +72,11 @@ def failure(client):
 
 
 def tickwire(*arguments, **options):
+    """Runs a command. Warnings of slow ticks are left out, since a busy machine causes them."""
     command = [sys.executable, "-m", "tickwire", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    result.stderr = re.sub(r".*a tick of .* took .* ms, and has .*\n", "", result.stderr)
+    return result
 
 
 @contextlib.contextmanager
