@@ -24,7 +24,7 @@ def serve(site, game=Tables, token=None, kind=tw.RoomServer, **options):
     server = kind(game, 0, **options)
     agent = site.exits.enter_context(Agent(server, site.url, token or site.server.token))
     site.exits.enter_context(server.start())
-    play_until(lambda: agent.listed)
+    play_until(lambda: agent.listed and server.occupancy().result().capacity)
     return server
 
 
