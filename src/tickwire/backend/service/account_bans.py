@@ -37,7 +37,7 @@ def lift(db: Transaction, account: str) -> None:
 
 def bans_for(db: Transaction, server: str, credential: Row) -> list[AccountBan]:
     """The banned accounts that are on a server, and those that may still hold a ticket for it."""
-    banned = select(*accounts.c["id", "banned_until", "ban_reason"])
+    banned = select(*accounts.c["id", "banned_at", "banned_until", "ban_reason"])
     banned = banned.where(accounts.c.banned_until > db.now)
     present = banned.join(attendance).where(attendance.c.server == server)
     recent = banned.where(accounts.c.banned_at > db.now - TICKET_LIFE - 1)
@@ -49,8 +49,10 @@ def bans_for(db: Transaction, server: str, credential: Row) -> list[AccountBan]:
 
 
 def _notice(account: Row, now: float) -> str:
+    """The ban may have been made after this transaction read the clock."""
     until = account.banned_until
-    return ban_notice(account.ban_reason, math.inf if until >= FOR_GOOD else until - now)
+    left = round(until - max(now, account.banned_at or now), 3)
+    return ban_notice(account.ban_reason, math.inf if until >= FOR_GOOD else left)
 
 
 @route("PUT /accounts/{account}/ban", Who.SERVER)
